@@ -1,0 +1,246 @@
+//! The transitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Ending, Settled};
+
+/// A time or a duration in milliseconds, on the caller's clock.
+pub type Millis = u64;
+
+/// Names a request within one machine. Ids rise and are never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub u64);
+
+/// How a session's requests wait. It is fixed when the session is created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Waiting {
+    /// No deadline, but asking and deciding both need a connected approver.
+    Attended,
+    /// Requests wait for anyone.
+    Unattended {
+        /// How long until a request is denied. `None` is for ever.
+        timeout_ms: Option<Millis>,
+    },
+}
+
+/// A person's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Answer {
+    /// Run the call.
+    Allow,
+    /// Do not run it.
+    Deny,
+}
+
+/// The policy's view of an allow at the moment that it would settle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Recheck<E> {
+    /// The call may run.
+    Passed,
+    /// The call itself is now refused: the request ends as [`Ending::Overruled`].
+    CallRefused,
+    /// This answer is refused, say for its edit: the request stays pending for a better one.
+    AnswerRefused(E),
+}
+
+/// Why an answer changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+pub enum DecideError<E> {
+    /// The request is unknown, settled or past its deadline.
+    #[error("the request is not pending")]
+    NotPending,
+    /// The session is attended and no approver is connected.
+    #[error("no approver is connected")]
+    NoApprover,
+    /// The recheck gave [`Recheck::AnswerRefused`].
+    #[error("{0}")]
+    Refused(E),
+}
+
+/// A request that has begun to wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Opened {
+    /// Its id.
+    pub id: RequestId,
+    /// When it will be denied.
+    pub deadline: Option<Millis>,
+}
+
+/// A waiting request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pending<R> {
+    /// What the caller stored with it.
+    pub request: R,
+    /// When it began to wait.
+    pub since: Millis,
+    /// When it will be denied.
+    pub deadline: Option<Millis>,
+}
+
+/// The pending requests of one session. `R` is whatever the caller keeps with each.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Approvals<R> {
+    waiting: Waiting,
+    approver_present: bool,
+    closed: bool,
+    last_id: u64,
+    pending: BTreeMap<RequestId, Pending<R>>,
+    deadlines: BTreeSet<(Millis, RequestId)>,
+}
+
+impl<R> Approvals<R> {
+    /// A machine with nothing pending and no approver.
+    pub fn new(waiting: Waiting) -> Self {
+        Self {
+            waiting,
+            approver_present: false,
+            closed: false,
+            last_id: 0,
+            pending: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+        }
+    }
+
+    /// Says whether any approver is connected. Pending requests outlast the last one.
+    pub fn set_approver_present(&mut self, present: bool) {
+        self.approver_present = present;
+    }
+
+    /// Makes `request` wait. `timeout_ms` replaces the session's own, in an attended session too.
+    ///
+    /// # Errors
+    /// The request, already settled, when the session is closed or nobody could answer it.
+    pub fn request(
+        &mut self,
+        now: Millis,
+        request: R,
+        timeout_ms: Option<Millis>,
+    ) -> Result<Opened, Settled<R>> {
+        let id = self.next_id();
+        if self.closed || self.lacks_approver() {
+            let ending = if self.closed { Ending::Closed } else { Ending::Unavailable };
+            return Err(Settled { id, request, ending, waited_ms: 0 });
+        }
+        let session_timeout = match self.waiting {
+            Waiting::Attended => None,
+            Waiting::Unattended { timeout_ms } => timeout_ms,
+        };
+        let deadline = timeout_ms.or(session_timeout).map(|timeout| now.saturating_add(timeout));
+        self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
+        self.pending.insert(id, Pending { request, since: now, deadline });
+        Ok(Opened { id, deadline })
+    }
+
+    /// Takes an id for a request that is announced but never waits, such as one that policy answers.
+    pub fn next_id(&mut self) -> RequestId {
+        self.last_id += 1;
+        RequestId(self.last_id)
+    }
+
+    /// Applies a person's answer. An allow settles only through `recheck`.
+    ///
+    /// # Errors
+    /// Nothing changes on an error. An answer at or past the deadline loses, even before
+    /// [`expire`](Self::expire) has been called.
+    pub fn decide<E>(
+        &mut self,
+        now: Millis,
+        id: RequestId,
+        answer: Answer,
+        recheck: impl FnOnce(&R) -> Recheck<E>,
+    ) -> Result<Settled<R>, DecideError<E>> {
+        let pending = self.get(id).filter(|pending| pending.is_in_time(now));
+        let pending = pending.ok_or(DecideError::NotPending)?;
+        if self.lacks_approver() {
+            return Err(DecideError::NoApprover);
+        }
+        let ending = match answer {
+            Answer::Deny => Ending::Denied,
+            Answer::Allow => match recheck(&pending.request) {
+                Recheck::Passed => Ending::Allowed,
+                Recheck::CallRefused => Ending::Overruled,
+                Recheck::AnswerRefused(why) => return Err(DecideError::Refused(why)),
+            },
+        };
+        self.settle(now, id, ending).ok_or(DecideError::NotPending)
+    }
+
+    /// Settles each request that is still in time and that a new rule `covers`.
+    pub fn cover(&mut self, now: Millis, mut covers: impl FnMut(&R) -> bool) -> Vec<Settled<R>> {
+        let covered =
+            self.iter().filter(|(_, pending)| pending.is_in_time(now) && covers(&pending.request));
+        let ids = covered.map(|(id, _)| id).collect();
+        self.settle_each(now, ids, Ending::Covered)
+    }
+
+    /// Settles each request whose deadline has come.
+    pub fn expire(&mut self, now: Millis) -> Vec<Settled<R>> {
+        let due = self.deadlines.iter().take_while(|(deadline, _)| *deadline <= now);
+        let ids = due.map(|(_, id)| *id).collect();
+        self.settle_each(now, ids, Ending::Expired)
+    }
+
+    /// Settles a request that its asker has given up, if it is still pending.
+    pub fn withdraw(&mut self, now: Millis, id: RequestId) -> Option<Settled<R>> {
+        self.settle(now, id, Ending::Withdrawn)
+    }
+
+    /// Settles everything, and goes on taking requests.
+    pub fn abort(&mut self, now: Millis) -> Vec<Settled<R>> {
+        self.settle_each(now, self.pending.keys().copied().collect(), Ending::Aborted)
+    }
+
+    /// Settles everything, and takes no more requests.
+    pub fn close(&mut self, now: Millis) -> Vec<Settled<R>> {
+        self.closed = true;
+        self.settle_each(now, self.pending.keys().copied().collect(), Ending::Closed)
+    }
+
+    /// When to call [`expire`](Self::expire) next.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.deadlines.first().map(|(deadline, _)| *deadline)
+    }
+
+    /// One pending request.
+    pub fn get(&self, id: RequestId) -> Option<&Pending<R>> {
+        self.pending.get(&id)
+    }
+
+    /// The pending requests, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (RequestId, &Pending<R>)> {
+        self.pending.iter().map(|(id, pending)| (*id, pending))
+    }
+
+    /// How many requests are pending.
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Whether nothing is pending.
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    fn lacks_approver(&self) -> bool {
+        self.waiting == Waiting::Attended && !self.approver_present
+    }
+
+    fn settle_each(&mut self, now: Millis, ids: Vec<RequestId>, ending: Ending) -> Vec<Settled<R>> {
+        ids.into_iter().filter_map(|id| self.settle(now, id, ending)).collect()
+    }
+
+    /// The only way out of `pending`.
+    fn settle(&mut self, now: Millis, id: RequestId, ending: Ending) -> Option<Settled<R>> {
+        let Pending { request, since, deadline } = self.pending.remove(&id)?;
+        if let Some(deadline) = deadline {
+            self.deadlines.remove(&(deadline, id));
+        }
+        Some(Settled { id, request, ending, waited_ms: now.saturating_sub(since) })
+    }
+}
+
+impl<R> Pending<R> {
+    fn is_in_time(&self, now: Millis) -> bool {
+        self.deadline.is_none_or(|deadline| now < deadline)
+    }
+}

@@ -1,0 +1,4 @@
+//! The state machine, driven by a made-up clock.
+#![cfg(test)]
+
+mod transitions;
