@@ -1,0 +1,78 @@
+//! Everything besides the call that a verdict depends on.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Authority, FileSystem, QuestionBehavior, RuleSet};
+
+/// How much of the order of judgement is askfirst's to apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// All of it: the built-in runner, the gate and `askfirst check`.
+    Whole {
+        /// Whether shell calls can run in a sandbox.
+        sandbox: bool,
+    },
+    /// Another agent is about to consult its own mode. Only what denies or asks applies, and the
+    /// rest gets [`Outcome::NoOpinion`](crate::Outcome::NoOpinion).
+    Screen,
+    /// Another agent chose to ask, so no preset but full access covers the call.
+    AgentAsks,
+}
+
+/// The session that makes a call. Every path here is absolute and already resolved.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// What the session may do.
+    pub authority: Authority,
+    /// How much is ours to judge.
+    pub stage: Stage,
+    /// How the agent's questions are answered.
+    pub questions: QuestionBehavior,
+    /// The session's folder, where rules' relative patterns start.
+    pub workspace: &'a Path,
+    /// The base of the call's relative paths.
+    pub cwd: &'a Path,
+    /// The user's home folder.
+    pub home: Option<&'a Path>,
+    /// The server's data folder and configuration: denied in every mode.
+    pub protected: &'a [PathBuf],
+    /// Folders that are the agent's own scratch: not guarded, and writable in plan mode.
+    pub agent_files: &'a [PathBuf],
+    /// MCP servers whose tools are denied.
+    pub disabled_mcp_servers: &'a [String],
+    /// The rules in effect. They count as one flat set.
+    pub rules: &'a [&'a RuleSet],
+    /// Resolves paths.
+    pub files: &'a dyn FileSystem,
+}
+
+impl<'a> Context<'a> {
+    /// A session in `default` mode at the root of `workspace`, with no rules and no sandbox.
+    pub fn new(workspace: &'a Path, files: &'a dyn FileSystem) -> Self {
+        Self {
+            authority: Authority::default(),
+            stage: Stage::Whole { sandbox: false },
+            questions: QuestionBehavior::default(),
+            workspace,
+            cwd: workspace,
+            home: None,
+            protected: &[],
+            agent_files: &[],
+            disabled_mcp_servers: &[],
+            rules: &[],
+            files,
+        }
+    }
+
+    /// A file tool's path made absolute. Agents' file tools expand a leading `~`.
+    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        }
+    }
+
+    pub(crate) fn is_agent_file(&self, path: &Path) -> bool {
+        self.agent_files.iter().any(|folder| path.starts_with(folder))
+    }
+}
