@@ -1,0 +1,54 @@
+//! The checks, quickest first.
+//!
+//! Every cargo command names the same packages and features. Dependencies are then checked once,
+//! for clippy and rustdoc, and compiled once, for the tests and the server that they start.
+
+use std::env::consts::EXE_SUFFIX;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::command::{cargo, command, output, root, run};
+use crate::{layers, setup};
+
+const PAGE: &str = "crates/askfirst-http/page";
+
+pub fn lint() -> Result<()> {
+    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    let architecture = fs::read_to_string(root().join(layers::DOCUMENT))
+        .with_context(|| format!("cannot read {}", layers::DOCUMENT))?;
+    layers::check(&architecture, &metadata()?)?;
+    javascript()?;
+    run(&mut command(setup::cargo_deny()?, &["--locked", "check", "licenses", "bans", "sources"]))?;
+    run(whole_workspace("clippy").args(["--all-targets", "--", "--deny", "warnings"]))?;
+    run(whole_workspace("doc").arg("--no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+}
+
+pub fn test() -> Result<()> {
+    run(whole_workspace("build").args(["--bins", "--tests"]))?;
+    let metadata = metadata()?;
+    let target = metadata["target_directory"].as_str().context("cargo named no target folder")?;
+    let server = Path::new(target).join(format!("debug/askfirst{EXE_SUFFIX}"));
+    run(whole_workspace("test").arg("--no-fail-fast").env("ASKFIRST_TEST_BINARY", server))
+}
+
+fn javascript() -> Result<()> {
+    if !root().join(PAGE).is_dir() {
+        return Ok(());
+    }
+    let programs = root().join("tests/node_modules/.bin");
+    run(&mut command(programs.join("oxlint"), &["--deny-warnings", PAGE, "tests"]))?;
+    run(&mut command(programs.join("tsc"), &["--noEmit", "--project", PAGE]))
+}
+
+fn whole_workspace(subcommand: &str) -> Command {
+    cargo(&[subcommand, "--workspace", "--all-features", "--locked"])
+}
+
+fn metadata() -> Result<Value> {
+    let json = output(&mut cargo(&["metadata", "--no-deps", "--format-version", "1"]))?;
+    Ok(serde_json::from_str(&json)?)
+}
