@@ -1,0 +1,171 @@
+//! The connection to the configured endpoint.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use tokio::sync::OnceCell;
+
+use crate::response::Response;
+use crate::{
+    Api, BaseUrl, Exchange, ModelConfig, ModelError, Reply, Request, Step, anthropic, openai,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const DEFAULT_STALL_TIMEOUT_MS: u64 = 300_000;
+
+/// A client of one endpoint. Clones share its connections.
+#[derive(Clone)]
+pub struct ModelClient(Arc<Shared>);
+
+struct Shared {
+    config: ModelConfig,
+    key: Option<String>,
+    /// Built at the first request, since loading the system's certificates is slow.
+    http: OnceCell<reqwest::Client>,
+}
+
+impl ModelClient {
+    /// A client with the key from [`ModelConfig::key_variable`], if that is set.
+    pub fn new(config: ModelConfig) -> Self {
+        let key = config.key_variable().and_then(|name| std::env::var(name).ok());
+        Self::with_key(config, key)
+    }
+
+    /// A client with this key, or with none.
+    pub fn with_key(config: ModelConfig, key: Option<String>) -> Self {
+        let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        Self(Arc::new(Shared { config, key, http: OnceCell::new() }))
+    }
+
+    /// What it was made from.
+    pub fn config(&self) -> &ModelConfig {
+        &self.0.config
+    }
+
+    /// The configured model.
+    pub fn name(&self) -> &str {
+        &self.0.config.name
+    }
+
+    /// The variable that gave the key, or `none`.
+    pub fn key_source(&self) -> &str {
+        self.0.key.as_ref().and(self.0.config.key_variable()).unwrap_or("none")
+    }
+
+    /// Prepares a request, which is sent when its first step is awaited.
+    pub fn start(&self, request: &Request) -> Exchange {
+        let config = &self.0.config;
+        let model = request.model.unwrap_or(&config.name);
+        let max_tokens = request.max_tokens.or(config.max_tokens.map(u32::from));
+        let body = match config.api {
+            Api::Anthropic => anthropic::body(request, model, max_tokens),
+            Api::OpenAi => {
+                let mut body = openai::body(request, model);
+                // OpenAI's newer models refuse the old name, and Ollama ignores the new one.
+                let at_openai = config.endpoint().starts_with("https://api.openai.com/");
+                let field = if at_openai { "max_completion_tokens" } else { "max_tokens" };
+                if let Some(limit) = max_tokens {
+                    body[field] = limit.into();
+                }
+                body
+            }
+        };
+        Exchange::new(self.clone(), model.to_owned(), body.to_string())
+    }
+
+    /// Sends a request and waits for the whole reply.
+    ///
+    /// # Errors
+    /// As [`Exchange::next`].
+    pub async fn complete(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+        let mut exchange = self.start(request);
+        loop {
+            if let Step::Done(reply) = exchange.next().await? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    pub(crate) async fn post(&self, body: String) -> Result<Response, ModelError> {
+        let Shared { config, key, http } = &*self.0;
+        let http = http.get_or_try_init(|| async { http_client(config.base_url.as_ref()) });
+        let http = http.await.map_err(|error| self.unreachable(error))?;
+        let mut request =
+            http.post(config.endpoint()).header(CONTENT_TYPE, "application/json").body(body);
+        if config.api == Api::Anthropic {
+            request = request.header("anthropic-version", anthropic::VERSION);
+        }
+        if let Some(key) = key {
+            let (name, value) = match config.api {
+                Api::Anthropic => ("x-api-key", key.clone()),
+                Api::OpenAi => (AUTHORIZATION.as_str(), format!("Bearer {key}")),
+            };
+            let mut value = HeaderValue::try_from(value).map_err(|_| ModelError::BadKey {
+                advice: String::new(),
+                detail: "the key holds a control character".to_owned(),
+            })?;
+            value.set_sensitive(true);
+            request = request.header(name, value);
+        }
+        let stall_ms = config.stall_timeout_ms.map_or(DEFAULT_STALL_TIMEOUT_MS, u64::from);
+        let stall_timeout = Duration::from_millis(stall_ms);
+        let response = tokio::time::timeout(stall_timeout, request.send())
+            .await
+            .map_err(|_| ModelError::Stalled(stall_timeout))?
+            .map_err(|error| self.unreachable(error))?;
+        Response::open(response, config.api, stall_timeout).await
+    }
+
+    /// Adds what only the client knows, and takes the key out.
+    pub(crate) fn explain(&self, mut error: ModelError) -> ModelError {
+        if let ModelError::BadKey { advice, .. } = &mut error {
+            *advice = match (self.0.config.key_variable(), &self.0.key) {
+                (Some(name), Some(_)) => format!("the one in {name} was refused"),
+                (Some(name), None) => format!("{name} is not set in the server's environment"),
+                (None, Some(_)) => "the one given was refused".to_owned(),
+                (None, None) => "name its variable in api_key_env under [model]".to_owned(),
+            };
+        }
+        error.fit_to_show(self.0.key.as_deref())
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> ModelError {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+        let endpoint = self.0.config.endpoint();
+        ModelError::Unreachable {
+            endpoint: endpoint.split('?').next().unwrap_or_default().to_owned(),
+            detail: causes.last().map(ToString::to_string).unwrap_or_default(),
+        }
+    }
+}
+
+impl fmt::Debug for ModelClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelClient").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+fn http_client(base_url: Option<&BaseUrl>) -> reqwest::Result<reqwest::Client> {
+    // An error means that the program has already chosen a provider.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is small and quick to build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would carry `x-api-key` to wherever it points.
+    let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("askfirst/", env!("CARGO_PKG_VERSION")));
+    if base_url.is_some_and(BaseUrl::is_loopback) {
+        builder = builder.no_proxy();
+    }
+    if base_url.is_some_and(BaseUrl::is_plain_http) {
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build()
+}
