@@ -1,0 +1,7 @@
+//! One adapter for each agent, each behind a Cargo feature.
+//!
+//! An adapter starts its agent, turns what the agent says into a session's events, and puts each
+//! tool call to the session. It judges nothing itself.
+
+#[cfg(feature = "process")]
+pub mod process;

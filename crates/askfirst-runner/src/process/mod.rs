@@ -1,0 +1,100 @@
+//! Starting another agent's program, talking to it by lines of JSON, and ending it.
+//!
+//! Whatever the agent, it gets none of the server's secrets, and neither it nor anything that it
+//! started outlives the server. Where bubblewrap works it also sees none of the server's files or
+//! processes.
+
+mod error;
+mod isolation;
+mod lines;
+mod program;
+mod stderr;
+mod watchdog;
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+pub use error::ProcessError;
+pub use isolation::check_isolation;
+pub use lines::{JsonReader, JsonWriter, MAX_LINE_BYTES};
+pub use program::{AgentProgram, AgentSettings, ServerSecrets};
+use stderr::StderrTail;
+use watchdog::Watchdog;
+
+/// How long an agent may take to finish its handshake.
+pub const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long an agent whose input has closed may take to exit by itself.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+/// A running agent. Dropping it ends the agent and all its descendants.
+#[derive(Debug)]
+pub struct AgentProcess {
+    name: String,
+    child: Child,
+    stderr: StderrTail,
+    watchdog: Watchdog,
+    _parent_thread: isolation::ParentThread,
+}
+
+/// An agent's standard input and output. [`JsonWriter`] and [`JsonReader`] can take them over.
+#[derive(Debug)]
+pub struct Pipes {
+    /// To the agent.
+    pub stdin: ChildStdin,
+    /// From the agent.
+    pub stdout: ChildStdout,
+}
+
+impl AgentProcess {
+    async fn spawn(name: &str, mut command: Command) -> std::io::Result<(Self, Pipes)> {
+        let watchdog = Watchdog::over(&mut command)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, parent_thread) = isolation::spawn_on_own_thread(command).await?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(std::io::ErrorKind::BrokenPipe.into());
+        };
+        let process = Self {
+            name: name.to_owned(),
+            child,
+            stderr: StderrTail::follow(stderr),
+            watchdog,
+            _parent_thread: parent_thread,
+        };
+        Ok((process, Pipes { stdin, stdout }))
+    }
+
+    /// Resolves when the agent exits. Its output may stay open after that, held by a descendant.
+    /// Cancel safe.
+    pub async fn exited(&mut self) {
+        self.child.wait().await.ok();
+    }
+
+    /// Gives the agent a moment to exit, then ends it and all that it started. Close its input first.
+    pub async fn shut_down(mut self) {
+        let has_exited = timeout(EXIT_GRACE, self.exited()).await.is_ok();
+        self.watchdog.finish(has_exited).await;
+    }
+
+    /// Ends the agent after `problem` (say, "stopped unexpectedly"), and describes the failure with
+    /// its exit status and its last words on standard error. Close its input first.
+    pub async fn fail(mut self, problem: impl ToString) -> ProcessError {
+        let status = timeout(EXIT_GRACE, self.child.wait()).await.ok().and_then(Result::ok);
+        self.watchdog.finish(status.is_some()).await;
+        ProcessError::Failed {
+            agent: self.name,
+            problem: problem.to_string(),
+            status,
+            stderr: self.stderr.finish().await,
+        }
+    }
+}
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
