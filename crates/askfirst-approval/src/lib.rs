@@ -8,8 +8,8 @@
 //! use askfirst_approval::{Answer, Approvals, Ending, Recheck, Waiting};
 //!
 //! let mut approvals = Approvals::new(Waiting::Unattended { timeout_ms: Some(500) });
-//! let build = approvals.request(1_000, "cargo build", None).unwrap();
-//! approvals.request(1_200, "git push", None).unwrap();
+//! let build = approvals.request(1_000, None, |_| "cargo build").unwrap();
+//! approvals.request(1_200, None, |_| "git push").unwrap();
 //!
 //! let settled = approvals.decide(1_300, build.id, Answer::Allow, |_| Recheck::<()>::Passed).unwrap();
 //! assert_eq!((settled.request, settled.ending), ("cargo build", Ending::Allowed));

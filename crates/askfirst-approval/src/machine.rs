@@ -106,19 +106,21 @@ impl<R> Approvals<R> {
         self.approver_present = present;
     }
 
-    /// Makes `request` wait. `timeout_ms` replaces the session's own, in an attended session too.
+    /// Makes a request wait; `build` is given its id and deadline.
+    /// `timeout_ms` replaces the session's own, in an attended session too.
     ///
     /// # Errors
     /// The request, already settled, when the session is closed or nobody could answer it.
     pub fn request(
         &mut self,
         now: Millis,
-        request: R,
         timeout_ms: Option<Millis>,
+        build: impl FnOnce(Opened) -> R,
     ) -> Result<Opened, Settled<R>> {
         let id = self.next_id();
         if self.closed || self.lacks_approver() {
             let ending = if self.closed { Ending::Closed } else { Ending::Unavailable };
+            let request = build(Opened { id, deadline: None });
             return Err(Settled { id, request, ending, waited_ms: 0 });
         }
         let session_timeout = match self.waiting {
@@ -127,8 +129,9 @@ impl<R> Approvals<R> {
         };
         let deadline = timeout_ms.or(session_timeout).map(|timeout| now.saturating_add(timeout));
         self.deadlines.extend(deadline.map(|deadline| (deadline, id)));
-        self.pending.insert(id, Pending { request, since: now, deadline });
-        Ok(Opened { id, deadline })
+        let opened = Opened { id, deadline };
+        self.pending.insert(id, Pending { request: build(opened), since: now, deadline });
+        Ok(opened)
     }
 
     /// Takes an id for a request that is announced but never waits, such as one that policy answers.

@@ -15,7 +15,7 @@ fn attended() -> Machine {
 }
 
 fn ask(machine: &mut Machine, now: u64, name: &'static str) -> RequestId {
-    machine.request(now, name, None).unwrap().id
+    machine.request(now, None, |_| name).unwrap().id
 }
 
 fn allow(machine: &mut Machine, now: u64, id: RequestId) -> Result<Ending, DecideError<()>> {
@@ -61,7 +61,7 @@ fn a_late_answer_loses_even_before_the_timer_fires() {
 fn each_request_expires_at_its_own_deadline() {
     let mut machine = unattended();
     ask(&mut machine, 0, "slow");
-    assert_eq!(machine.request(10, "quick", Some(5)).unwrap().deadline, Some(15));
+    assert_eq!(machine.request(10, Some(5), |_| "quick").unwrap().deadline, Some(15));
     assert_eq!(machine.next_deadline(), Some(15));
     assert_eq!(endings(machine.expire(14)), []);
     assert_eq!(endings(machine.expire(15)), [("quick", Ending::Expired)]);
@@ -81,7 +81,7 @@ fn an_attended_request_outlasts_its_approver_but_takes_no_answer_without_one() {
     let mut machine = attended();
     let id = ask(&mut machine, 0, "kept");
     machine.set_approver_present(false);
-    assert_eq!(machine.request(1, "new", None).unwrap_err().ending, Ending::Unavailable);
+    assert_eq!(machine.request(1, None, |_| "new").unwrap_err().ending, Ending::Unavailable);
     assert_eq!(allow(&mut machine, 2, id), Err(DecideError::NoApprover));
     assert_eq!(machine.next_deadline(), None);
     machine.set_approver_present(true);
@@ -91,7 +91,7 @@ fn an_attended_request_outlasts_its_approver_but_takes_no_answer_without_one() {
 #[test]
 fn an_attended_request_may_bring_its_own_timeout() {
     let mut machine = attended();
-    machine.request(5, "custom", Some(10)).unwrap();
+    machine.request(5, Some(10), |_| "custom").unwrap();
     assert_eq!(endings(machine.expire(15)), [("custom", Ending::Expired)]);
 }
 
@@ -131,7 +131,7 @@ fn abort_leaves_the_session_usable_and_close_does_not() {
     assert_eq!(endings(machine.abort(1)), [("a", Ending::Aborted)]);
     ask(&mut machine, 2, "b");
     assert_eq!(endings(machine.close(3)), [("b", Ending::Closed)]);
-    assert_eq!(machine.request(4, "c", None).unwrap_err().ending, Ending::Closed);
+    assert_eq!(machine.request(4, None, |_| "c").unwrap_err().ending, Ending::Closed);
     assert_eq!(endings(machine.close(5)), []);
 }
 
