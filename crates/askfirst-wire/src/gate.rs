@@ -1,0 +1,45 @@
+//! The gate, for an agent that runs elsewhere.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Input, ResolvedBy};
+
+/// The body of `POST /v1/gate`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct GateRequest {
+    /// The caller's own key for its session.
+    pub session: String,
+    /// Where the agent works. The first call fixes the workspace.
+    pub cwd: String,
+    /// The tool's name.
+    pub tool_name: String,
+    /// The tool's input.
+    pub input: Input,
+    /// The caller's id for the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+}
+
+/// The gate's verdict, which the caller enforces.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "behavior", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum GateReply {
+    /// Run the tool with this input.
+    Allow {
+        /// The input, which a person may have edited.
+        updated_input: Input,
+    },
+    /// Do not run it.
+    Deny {
+        /// Why, for the model.
+        message: String,
+        /// Who said so.
+        resolved_by: ResolvedBy,
+        /// The person also asked to stop the turn.
+        #[serde(default, skip_serializing_if = "crate::json::is_false")]
+        interrupt: bool,
+    },
+}

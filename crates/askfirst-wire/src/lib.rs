@@ -1,0 +1,35 @@
+//! The types of `/v1` and `/api`, written once for the server, its clients and webhooks.
+//!
+//! This crate knows no transport and decides nothing. An optional field that is unset is left out,
+//! never `null`, and times are milliseconds since the Unix epoch.
+//!
+//! ```
+//! use askfirst_wire::{Decision, from_object};
+//!
+//! let decision: Decision = from_object(br#"{"behavior":"deny","message":"not this file"}"#)?;
+//! assert_eq!(decision, Decision::deny("not this file"));
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+mod decision;
+mod event;
+mod gate;
+mod inbox;
+mod json;
+mod log;
+mod request;
+mod rules;
+mod session;
+mod socket;
+
+pub use askfirst_policy::{Input, Mode, Preset, QuestionBehavior, RuleList};
+pub use decision::{Behavior, Decision, Outcome, Remember, ResolvedBy};
+pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, TurnResult};
+pub use gate::{GateReply, GateRequest};
+pub use inbox::{InboxEntry, InboxFrame, InboxPage};
+pub use json::{ErrorBody, from_object};
+pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};
+pub use request::{Operation, PermissionRequest, Span};
+pub use rules::{NewRule, RememberedRule, Scope};
+pub use session::{CreateSessionRequest, McpServer, SessionInfo, SettingSource, Status};
+pub use socket::{ClientCommand, PROTOCOL_VERSION, ServerFrame};

@@ -1,0 +1,111 @@
+//! The decision log.
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::is_false;
+use crate::{Behavior, Input, Mode, ResolvedBy};
+
+/// One verdict on one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct DecisionRecord {
+    /// Its place in the log, given by the store.
+    #[serde(default)]
+    pub id: u64,
+    /// When it was decided.
+    pub ts: u64,
+    /// The session.
+    pub session_id: String,
+    /// Which agent made the call.
+    pub runner: String,
+    /// The session's workspace.
+    pub cwd: String,
+    /// The session's mode at the time.
+    pub mode: Mode,
+    /// The tool's name.
+    pub tool_name: String,
+    /// The input as decided, with `{sha256, bytes}` in place of a file's contents.
+    pub input: Input,
+    /// A person edited the input.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub edited: bool,
+    /// The agent's id for the call.
+    pub tool_use_id: String,
+    /// The request, if the call was put to a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    /// Whether the call was allowed.
+    pub verdict: Behavior,
+    /// Who decided.
+    pub resolved_by: ResolvedBy,
+    /// What the verdict rests on.
+    #[serde(flatten)]
+    pub decided_by: DecidedBy,
+    /// How long the call waited for a person.
+    pub waited_ms: u64,
+}
+
+/// What a verdict rests on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DecidedBy {
+    /// The reason, for a person to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The rule that decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// The client that answered: its route and user agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+}
+
+/// The query of `GET /v1/decisions`. Every filter that is set must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DecisionQuery {
+    /// The most to return: 100 by default, at most 1,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+    /// Only entries whose `id` is below this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<u64>,
+    /// Only entries from this time on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<u64>,
+    /// Only this session's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    /// Only this tool's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    /// Only those in this workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Only this verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Behavior>,
+    /// Only those decided in this way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved_by: Option<ResolvedBy>,
+}
+
+impl DecisionQuery {
+    /// How many entries one page holds.
+    pub fn page_size(&self) -> usize {
+        self.limit.unwrap_or(100).clamp(1, 1_000)
+    }
+}
+
+/// One page of the log, newest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DecisionPage {
+    /// The entries.
+    pub decisions: Vec<DecisionRecord>,
+    /// Pass it as `before` for the next page; absent on the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<u64>,
+}

@@ -1,0 +1,60 @@
+//! Remembered rules.
+
+use serde::{Deserialize, Serialize};
+
+use crate::RuleList;
+
+/// Where a remembered rule holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// In one session, until it closes or the server restarts.
+    Session,
+    /// In every session whose workspace is the same folder, until it is removed.
+    #[default]
+    Project,
+}
+
+/// A rule that was remembered, as opposed to configured.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct RememberedRule {
+    /// Its id.
+    pub id: String,
+    /// The rule's text.
+    pub rule: String,
+    /// The list that it is on.
+    pub list: RuleList,
+    /// Where it holds.
+    pub scope: Scope,
+    /// The workspace's real path.
+    pub cwd: String,
+    /// The session, for that scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    /// When it was added.
+    pub created_at: u64,
+}
+
+/// The body of `POST /v1/rules`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewRule {
+    /// The rule's text.
+    pub rule: String,
+    /// The list to put it on; `allow` by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub list: Option<RuleList>,
+    /// Where it holds.
+    #[serde(default)]
+    pub scope: Scope,
+    /// The workspace, for a project rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// The session, for a session rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+}
