@@ -1,0 +1,185 @@
+//! Starting the agent, and what it reports.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use askfirst_policy::{FileSystem, HostFileSystem, Mode, RuleList};
+use askfirst_wire::{CloseReason, EventBody};
+use futures::FutureExt;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+use super::{Actor, Message, Phase, Report};
+use crate::{AgentCommand, AgentError, AgentReply, Launch, SessionError};
+
+/// How long an agent has to stop by itself.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long an agent has to accept a change, which may include its start.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Agent {
+    /// Dropping the first ends the agent's commands, and the second starts its grace period.
+    lines: Option<(mpsc::UnboundedSender<AgentCommand>, oneshot::Sender<()>)>,
+    pub(super) task: JoinHandle<()>,
+}
+
+impl Agent {
+    pub(super) fn tell(&self, command: AgentCommand) {
+        if let Some((commands, _)) = &self.lines {
+            let _ = commands.send(command);
+        }
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.lines = None;
+    }
+}
+
+impl Actor {
+    pub(super) fn start_agent(&mut self) -> Result<(), SessionError> {
+        if self.agent.is_some() {
+            return Ok(());
+        }
+        if let Some(why) = &self.barred {
+            return Err(why.clone());
+        }
+        let config = &self.record.config;
+        let runner = self.core().runner(&config.runner)?.cloned().ok_or_else(|| {
+            SessionError::Invalid(
+                "this session's agent runs elsewhere, so it takes no prompts".to_owned(),
+            )
+        })?;
+        let session = self.handle_to_self().ok_or(SessionError::Closed)?;
+        let launch = Launch {
+            session_id: self.record.id.clone(),
+            config: config.clone(),
+            restored: self.record.agent_session_id.clone(),
+            trusted: self.core().is_trusted(&config.workspace),
+        };
+        let (commands, receiver) = mpsc::unbounded_channel();
+        let (stop, stopped) = oneshot::channel::<()>();
+        let run = AssertUnwindSafe(runner.run(launch, session.link(), receiver)).catch_unwind();
+        let task = tokio::spawn(async move {
+            let overdue = async {
+                let _ = stopped.await;
+                tokio::time::sleep(GRACE).await;
+            };
+            tokio::select! {
+                result = run => {
+                    let crashed = |_| Err(AgentError::new("the agent's adapter crashed"));
+                    session.send(Message::AgentEnded(result.unwrap_or_else(crashed)));
+                }
+                () = overdue => {}
+            }
+        });
+        self.agent = Some(Agent { lines: Some((commands, stop)), task });
+        Ok(())
+    }
+
+    /// Puts a change to the agent, if one runs. No call is judged until it has answered.
+    pub(super) async fn consult_agent(
+        &mut self,
+        command: impl FnOnce(AgentReply) -> AgentCommand,
+    ) -> Result<(), SessionError> {
+        let Some(agent) = &self.agent else { return Ok(()) };
+        let (reply, answer) = oneshot::channel();
+        agent.tell(command(reply));
+        match tokio::time::timeout(PATIENCE, answer).await {
+            Ok(Ok(answer)) => answer.map_err(|refusal| SessionError::Agent(refusal.0)),
+            Ok(Err(_dropped)) => {
+                Err(SessionError::Agent("the agent stopped before it answered".to_owned()))
+            }
+            Err(_elapsed) => {
+                // It may yet make the change, and then we would not know its mode.
+                let message = "the agent did not answer a change of mode or model";
+                self.agent_ended(Err(AgentError::new(message)));
+                Err(SessionError::Agent(message.to_owned()))
+            }
+        }
+    }
+
+    pub(super) fn agent_ended(&mut self, result: Result<(), AgentError>) {
+        match result {
+            _ if self.is_over() => {}
+            Ok(()) => self.end(CloseReason::Server),
+            Err(AgentError(message)) => {
+                self.emit(EventBody::SessionError { message });
+                self.end(CloseReason::Error);
+            }
+        }
+    }
+
+    pub(super) async fn take_report(&mut self, report: Report) {
+        if self.is_over() {
+            return;
+        }
+        match report {
+            Report::Event(event) => self.take_event(event),
+            Report::Running(false) => self.phase = Phase::Idle,
+            Report::Running(true) if self.phase == Phase::Idle => self.phase = Phase::Running,
+            Report::Running(true) => {}
+            Report::Mode(mode) => self.follow_agent_into(mode).await,
+            Report::Rules(rules) => {
+                self.agent_rules
+                    .extend(rules.into_iter().filter(|(list, _)| *list != RuleList::Allow));
+                self.rebuild_session_rules();
+            }
+            Report::AgentFiles(folders) => {
+                let resolved = folders.iter().filter_map(|folder| HostFileSystem.resolve(folder));
+                Arc::make_mut(&mut self.basis).agent_files = resolved.collect();
+            }
+        }
+    }
+
+    fn take_event(&mut self, mut event: EventBody) {
+        match &mut event {
+            EventBody::SystemInit(init) => {
+                init.permission_mode = self.basis.authority.mode();
+                let record = self.record_mut();
+                record.agent_session_id = Some(init.sdk_session_id.clone());
+                record.reported_model = Some(init.model.clone());
+                record.api_key_source = Some(init.api_key_source.clone());
+            }
+            EventBody::TurnResult(result) => {
+                let record = self.record_mut();
+                record.total_cost_usd = Some(result.total_cost_usd);
+                record.num_turns = Some(result.num_turns);
+                if self.phase == Phase::Aborting {
+                    self.phase = Phase::Running;
+                }
+            }
+            EventBody::UserMessage { .. }
+            | EventBody::AssistantMessage { .. }
+            | EventBody::StreamDelta { .. } => {}
+            EventBody::Capabilities { .. }
+            | EventBody::ContextUsage { .. }
+            | EventBody::RateLimit { .. }
+            | EventBody::SdkEvent { .. } => return self.emit(event),
+            EventBody::StatusChanged { .. }
+            | EventBody::PermissionRequested { .. }
+            | EventBody::PermissionResolved(_)
+            | EventBody::PermissionModeChanged { .. }
+            | EventBody::ModelChanged { .. }
+            | EventBody::SessionError { .. }
+            | EventBody::SessionClosed { .. } => return,
+        }
+        if self.phase == Phase::Starting {
+            self.phase = Phase::Running;
+        }
+        self.emit(event);
+    }
+
+    async fn follow_agent_into(&mut self, mode: Mode) {
+        let current = self.basis.authority.mode();
+        let narrows = matches!((current, mode), (_, Mode::Plan) | (Mode::Auto, Mode::Default));
+        if narrows && mode != current {
+            match self.store_authority(mode.into()).await {
+                Ok(()) => self.apply_authority(mode.into()),
+                Err(error) => self.agent_ended(Err(AgentError::new(format!(
+                    "the agent entered {mode} mode, which cannot be stored: {error}"
+                )))),
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a session's task is sent.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use askfirst_policy::{Action, Authority, Mode, Preset, Rule, RuleList, Stage};
+use askfirst_wire::{CloseReason, Decision, EventBody, RememberedRule};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use crate::basis::Basis;
+use crate::{AgentError, Call, Classification, Denial, Screened, SessionError, SessionState};
+
+pub(crate) type Reply<T> = oneshot::Sender<Result<T, SessionError>>;
+pub(crate) type Waiter = oneshot::Sender<Result<Screened, Denial>>;
+
+pub(crate) enum Message {
+    /// The first message of a new session.
+    Begin {
+        prompt: Option<String>,
+        start_agent: bool,
+        reply: Reply<()>,
+    },
+    /// The first message of a restored one.
+    Recover {
+        stored_authority: Authority,
+        reply: Reply<()>,
+    },
+    /// The server stops. The reply is the agent's task, to wait for.
+    Suspend(Reply<Option<JoinHandle<()>>>),
+
+    Ask(Box<Ask>),
+    Withdraw(u64),
+    WithdrawWhere(Box<dyn Fn(&Call) -> bool + Send>),
+    Classified(u64, Classification),
+    Report(Report),
+    AgentEnded(Result<(), AgentError>),
+    Basis(Reply<Arc<Basis>>),
+    Flush(Reply<()>),
+
+    Respond {
+        request_id: String,
+        response: Response,
+        client: String,
+        reply: Reply<()>,
+    },
+    Command(Command, Reply<()>),
+    StartRun {
+        text: String,
+        request_id: Option<String>,
+        reply: Reply<String>,
+    },
+    State(Reply<SessionState>),
+
+    AddRules(Vec<(RuleList, Rule)>, Reply<Vec<RememberedRule>>),
+    RemoveRule(String, Reply<RememberedRule>),
+    ListRules(Reply<Vec<RememberedRule>>),
+    ProjectRulesAdded,
+}
+
+/// A call, and who waits for its verdict.
+pub(crate) struct Ask {
+    /// Names the call from before it has a request id, so that it can be withdrawn at any time.
+    pub(crate) ticket: u64,
+    pub(crate) call: Call,
+    pub(crate) action: Action,
+    pub(crate) stage: Stage,
+    pub(crate) waiter: Waiter,
+}
+
+#[expect(clippy::large_enum_variant, reason = "each message is boxed whole")]
+pub(crate) enum Report {
+    Event(EventBody),
+    Running(bool),
+    Mode(Mode),
+    Rules(Vec<(RuleList, Rule)>),
+    AgentFiles(Vec<PathBuf>),
+}
+
+pub(crate) enum Response {
+    Decision(Decision),
+    GrantTool,
+}
+
+pub(crate) enum Command {
+    Prompt(String),
+    SetMode(Mode),
+    SetPreset(Preset),
+    SetModel(Option<String>),
+    Interrupt,
+    Save,
+    Close(CloseReason),
+}

@@ -1,0 +1,173 @@
+//! The gateway: all sessions of one server.
+
+mod admit;
+mod create;
+mod gate;
+mod registry;
+mod rules;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use askfirst_policy::{FileSystem, HostFileSystem};
+use askfirst_wire::{CloseReason, DecisionPage, DecisionQuery, InboxPage, SessionInfo, Status};
+
+pub use self::create::WebSession;
+use self::registry::Registry;
+use crate::actor::Message;
+use crate::core::{Core, blocking};
+use crate::{
+    Approver, GatewayConfig, InboxSubscription, Mark, Observer, Session, SessionError, Store,
+    StoredSession,
+};
+
+/// All sessions of one server. It is cheap to clone, and needs a tokio runtime.
+#[derive(Clone)]
+pub struct Gateway {
+    core: Arc<Core>,
+    registry: Arc<Registry>,
+}
+
+impl Gateway {
+    /// A gateway over `store`. Stored sessions load when they are first used.
+    pub fn new(mut config: GatewayConfig, store: Arc<dyn Store>) -> Self {
+        let lists = [&mut config.roots, &mut config.trusted_roots, &mut config.protected];
+        for path in lists.into_iter().flatten().chain(&mut config.home) {
+            *path = real_path(path.clone());
+        }
+        Self { core: Arc::new(Core::new(config, store)), registry: Arc::default() }
+    }
+
+    /// The configuration, with its paths resolved.
+    pub fn config(&self) -> &GatewayConfig {
+        &self.core.config
+    }
+
+    /// Adds an observer of every session's events from now on.
+    pub fn observe(&self, observer: Arc<dyn Observer>) {
+        self.core.observers.write().push(observer);
+    }
+
+    /// Connects an approver of every session.
+    pub fn approver(&self) -> Approver {
+        Approver::join(&self.core.approvers)
+    }
+
+    /// A session, restored from the store if need be.
+    ///
+    /// # Errors
+    /// There is none, another server holds it, or the store failed.
+    pub async fn session(&self, id: &str) -> Result<Session, SessionError> {
+        self.find_or_create(id.to_owned(), |_| Err(SessionError::SessionNotFound)).await
+    }
+
+    /// Every session, oldest first, but for those that another server holds.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn sessions(&self) -> Result<Vec<SessionInfo>, SessionError> {
+        let gateway = self.clone();
+        blocking(move || {
+            let stored = gateway.core.store.sessions()?;
+            let live = gateway.registry.all();
+            let live: HashMap<&str, &Session> = live.iter().map(|it| (it.id(), it)).collect();
+            let infos =
+                stored.into_iter().map(|stored| match live.get(stored.record.id.as_str()) {
+                    Some(session) => session.info(),
+                    None => gateway.info_at_rest(stored),
+                });
+            Ok(infos.collect())
+        })
+        .await
+    }
+
+    fn info_at_rest(&self, StoredSession { mut record, mark }: StoredSession) -> SessionInfo {
+        let _ = self.core.readmit(&mut record.config);
+        let status = if mark.status.is_final() { mark.status } else { Status::Idle };
+        record.info(Mark { status, ..mark }, 0)
+    }
+
+    /// Closes a session and removes its transcript. Its decisions stay in the log.
+    ///
+    /// # Errors
+    /// As for [`session`](Self::session).
+    pub async fn delete(&self, id: &str) -> Result<SessionInfo, SessionError> {
+        let (gateway, session) = (self.clone(), self.session(id).await?);
+        outliving_the_caller(async move {
+            session.close(CloseReason::Server).await;
+            blocking(move || gateway.remove(&session).map(|()| session.info())).await
+        })
+        .await
+    }
+
+    /// Settles the requests that a dead server left pending. Using a session does the same for
+    /// its own, so this is only for the log's sake and need not be waited for.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn recover(&self) -> Result<(), SessionError> {
+        for id in self.core.read(|store| store.interrupted_sessions()).await? {
+            if let Err(error) = self.session(&id).await {
+                tracing::warn!(session = id, "not recovered: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Denies what is pending, stores everything and ends the agents. The sessions stay open in
+    /// the store, so the next server has them back.
+    pub async fn shutdown(&self) {
+        let registry = self.registry.clone();
+        let sessions = blocking(move || Ok(registry.close())).await.unwrap_or_default();
+        let suspended: Vec<_> =
+            sessions.iter().map(|session| session.request(Message::Suspend)).collect();
+        for agent in suspended {
+            if let Ok(Some(agent)) = agent.await {
+                let _ = agent.await;
+            }
+        }
+    }
+
+    /// One page of what is pending: up to `limit`, at most 1,000, after a page's `next`.
+    pub fn inbox(&self, after: Option<u64>, limit: Option<usize>) -> InboxPage {
+        self.core.inbox.page(after, limit)
+    }
+
+    /// Follows the inbox. A subscriber is a viewer; see [`approver`](Self::approver).
+    pub fn subscribe_inbox(&self) -> InboxSubscription {
+        InboxSubscription::new(self.core.inbox.clone())
+    }
+
+    /// One page of the decision log.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn decisions(&self, query: DecisionQuery) -> Result<DecisionPage, SessionError> {
+        let page_size = query.page_size();
+        let decisions = self.core.read(move |store| store.decisions(&query)).await?;
+        let next = decisions.last().filter(|_| decisions.len() == page_size).map(|last| last.id);
+        Ok(DecisionPage { decisions, next })
+    }
+
+    /// Removes the decisions made before `ts`, and counts them.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn prune_decisions(&self, ts: u64) -> Result<usize, SessionError> {
+        self.core.read(move |store| store.prune_decisions(ts)).await
+    }
+}
+
+/// Absolute, with symlinks resolved as far as they can be. It need not exist.
+fn real_path(path: PathBuf) -> PathBuf {
+    let absolute = std::path::absolute(&path).unwrap_or(path);
+    HostFileSystem.resolve(&absolute).unwrap_or(absolute)
+}
+
+/// A transport drops a handler's future when its client leaves, and `work` must not stop halfway.
+async fn outliving_the_caller<T: Send + 'static>(
+    work: impl Future<Output = Result<T, SessionError>> + Send + 'static,
+) -> Result<T, SessionError> {
+    tokio::spawn(work).await.unwrap_or(Err(SessionError::Closed))
+}

@@ -1,0 +1,141 @@
+//! Which sessions are in memory, and how they get there.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::Gateway;
+use crate::actor::{self, Message};
+use crate::core::blocking;
+use crate::{Mark, Session, SessionConfig, SessionError, SessionRecord, StoredSession, now_ms};
+
+#[derive(Default)]
+pub(super) struct Registry {
+    live: RwLock<HashMap<String, Session>>,
+    /// Held, on a blocking thread, while a session enters or leaves, so that it never has two
+    /// tasks. True once the server is stopping.
+    door: Mutex<bool>,
+}
+
+/// What a new session starts with.
+pub(super) struct NewSession {
+    pub(super) config: SessionConfig,
+    pub(super) title: Option<String>,
+    pub(super) prompt: Option<String>,
+    pub(super) start_agent: bool,
+}
+
+impl Registry {
+    pub(super) fn all(&self) -> Vec<Session> {
+        self.live.read().values().cloned().collect()
+    }
+
+    /// Blocks.
+    pub(super) fn close(&self) -> Vec<Session> {
+        *self.door.lock() = true;
+        self.all()
+    }
+
+    fn get(&self, id: &str) -> Option<Session> {
+        self.live.read().get(id).cloned()
+    }
+
+    fn make_room(&self, limit: usize) -> Result<(), SessionError> {
+        let mut live = self.live.write();
+        if live.len() >= limit {
+            live.retain(|_, session| {
+                let feed = session.shared.feed.lock();
+                // An agent, a subscriber and a waiting caller each hold a handle.
+                session.mailbox.strong_count() > 1
+                    || session.shared.has_session_rules.load(Ordering::Relaxed)
+                    || feed.pending > 0
+                    || !feed.unsaved.is_empty()
+            });
+        }
+        match live.len() < limit {
+            true => Ok(()),
+            false => Err(SessionError::Unavailable(format!(
+                "{limit} sessions are in use, which is the server's limit: close some"
+            ))),
+        }
+    }
+}
+
+impl Gateway {
+    /// The session with this id from memory or the store, else the one that `describe` gives.
+    pub(super) async fn find_or_create(
+        &self,
+        id: String,
+        describe: impl FnOnce(&Self) -> Result<NewSession, SessionError> + Send + 'static,
+    ) -> Result<Session, SessionError> {
+        if let Some(session) = self.registry.get(&id) {
+            return Ok(session);
+        }
+        let gateway = self.clone();
+        let (session, ready) = blocking(move || gateway.enter(id, describe)).await?;
+        if let Some(ready) = ready {
+            ready.await.unwrap_or(Err(SessionError::Closed))?;
+        }
+        Ok(session)
+    }
+
+    fn enter(
+        &self,
+        id: String,
+        describe: impl FnOnce(&Self) -> Result<NewSession, SessionError>,
+    ) -> Result<(Session, Option<Ready>), SessionError> {
+        let is_stopping = self.registry.door.lock();
+        if let Some(session) = self.registry.get(&id) {
+            return Ok((session, None));
+        }
+        if *is_stopping {
+            return Err(SessionError::Unavailable("the server is stopping".to_owned()));
+        }
+        let (reply, ready) = tokio::sync::oneshot::channel();
+        let make_room = || self.registry.make_room(self.core.config.limits.sessions);
+        let (stored, barred, first) = match self.core.store.claim_session(&id)? {
+            Some(mut stored) => {
+                make_room()?;
+                let stored_authority = stored.record.config.authority;
+                let barred = self.core.readmit(&mut stored.record.config).err();
+                (stored, barred, Message::Recover { stored_authority, reply })
+            }
+            None => {
+                let NewSession { config, title, prompt, start_agent } = describe(self)?;
+                make_room()?;
+                let record = SessionRecord {
+                    id: id.clone(),
+                    created_at: now_ms(),
+                    config,
+                    title,
+                    ..SessionRecord::default()
+                };
+                self.core.store.create_session(&record)?;
+                (
+                    StoredSession { record, mark: Mark::default() },
+                    None,
+                    Message::Begin { prompt, start_agent, reply },
+                )
+            }
+        };
+        let session = actor::spawn(self.core.clone(), stored, barred);
+        session.send(first);
+        self.registry.live.write().insert(id, session.clone());
+        Ok((session, Some(ready)))
+    }
+
+    /// Blocks.
+    pub(super) fn remove(&self, session: &Session) -> Result<(), SessionError> {
+        let _door = self.registry.door.lock();
+        let is_current = |it: Session| it.mailbox.same_channel(&session.mailbox);
+        if !self.registry.get(session.id()).is_some_and(is_current) {
+            return Err(SessionError::SessionNotFound);
+        }
+        self.core.store.remove_session(session.id())?;
+        self.registry.live.write().remove(session.id());
+        Ok(())
+    }
+}
+
+type Ready = tokio::sync::oneshot::Receiver<Result<(), SessionError>>;

@@ -1,0 +1,82 @@
+//! Listing, adding and removing remembered rules.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use askfirst_policy::{Rule, RuleList};
+use askfirst_wire::{NewRule, RememberedRule, Scope};
+
+use super::{Gateway, real_path};
+use crate::actor::Message;
+use crate::core::blocking;
+use crate::{Session, SessionError};
+
+impl Gateway {
+    /// The project rules, then the session rules.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn rules(&self) -> Result<Vec<RememberedRule>, SessionError> {
+        let mut rules = self.core.read(|store| store.rules(None)).await?;
+        for session in self.sessions_with_rules() {
+            rules.extend(session.request(Message::ListRules).await.unwrap_or_default());
+        }
+        Ok(rules)
+    }
+
+    /// Remembers a rule. Pending requests that it covers settle at once.
+    ///
+    /// # Errors
+    /// The rule cannot be read, its scope lacks its `cwd` or session, or the store failed.
+    pub async fn add_rule(&self, new: NewRule) -> Result<RememberedRule, SessionError> {
+        let invalid = |message: &str| SessionError::Invalid(message.to_owned());
+        let rule: Rule = new.rule.parse().map_err(|error| invalid(&format!("rule: {error}")))?;
+        let rules = vec![(new.list.unwrap_or(RuleList::Allow), rule)];
+        let added = match (new.scope, new.cwd, new.session_id) {
+            (Scope::Project, Some(cwd), None) if Path::new(&cwd).is_absolute() => {
+                let core = self.core.clone();
+                blocking(move || {
+                    Ok(core.projects.get(&real_path(cwd.into())).add(&*core.store, &rules)?)
+                })
+                .await?
+            }
+            (Scope::Session, None, Some(id)) => {
+                self.session(&id).await?.request(|reply| Message::AddRules(rules, reply)).await?
+            }
+            (Scope::Project, ..) => {
+                return Err(invalid("a project rule takes an absolute cwd, and no sessionId"));
+            }
+            (Scope::Session, ..) => {
+                return Err(invalid("a session rule takes a sessionId, and no cwd"));
+            }
+        };
+        added.into_iter().next().ok_or(SessionError::RuleNotFound)
+    }
+
+    /// Forgets a rule, and returns it.
+    ///
+    /// # Errors
+    /// There is none with that id, or the store failed.
+    pub async fn remove_rule(&self, id: &str) -> Result<RememberedRule, SessionError> {
+        for session in self.sessions_with_rules() {
+            if let Ok(rule) =
+                session.request(|reply| Message::RemoveRule(id.to_owned(), reply)).await
+            {
+                return Ok(rule);
+            }
+        }
+        let (core, id) = (self.core.clone(), id.to_owned());
+        blocking(move || {
+            let rule = core.store.remove_rule(&id)?.ok_or(SessionError::RuleNotFound)?;
+            core.projects.get(&PathBuf::from(&rule.cwd)).invalidate();
+            Ok(rule)
+        })
+        .await
+    }
+
+    fn sessions_with_rules(&self) -> Vec<Session> {
+        let mut sessions = self.registry.all();
+        sessions.retain(|session| session.shared.has_session_rules.load(Ordering::Relaxed));
+        sessions
+    }
+}

@@ -1,0 +1,180 @@
+//! What the gateway needs of its storage.
+
+use askfirst_wire::{DecisionQuery, DecisionRecord, Preset, RememberedRule, SessionInfo, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::{Chunk, SessionConfig};
+
+/// Keeps sessions, transcripts, the decision log and project rules. Its methods may block.
+pub trait Store: Send + Sync + 'static {
+    /// Adds a session, held by this store.
+    ///
+    /// # Errors
+    /// [`StoreError::Held`] if the id is taken.
+    fn create_session(&self, record: &SessionRecord) -> Result<(), StoreError>;
+
+    /// Takes a session to run it.
+    ///
+    /// # Errors
+    /// [`StoreError::Held`] if a live server holds it.
+    fn claim_session(&self, id: &str) -> Result<Option<StoredSession>, StoreError>;
+
+    /// The sessions that could be claimed, oldest first.
+    fn sessions(&self) -> Result<Vec<StoredSession>, StoreError>;
+
+    /// The ids of those among them that have a [`Mark::pending_from`].
+    fn interrupted_sessions(&self) -> Result<Vec<String>, StoreError>;
+
+    /// Removes a session and its transcript. Its decisions stay.
+    fn remove_session(&self, id: &str) -> Result<(), StoreError>;
+
+    /// Writes all the batches or none. A removed session's record and transcript are skipped.
+    fn commit(&self, batches: &[Batch]) -> Result<(), StoreError>;
+
+    /// The first chunks that end after `after_seq`, stopping once they hold `bytes` or more.
+    fn transcript(&self, id: &str, after_seq: u64, bytes: usize) -> Result<Vec<Chunk>, StoreError>;
+
+    /// One page of the decision log, newest first.
+    fn decisions(&self, query: &DecisionQuery) -> Result<Vec<DecisionRecord>, StoreError>;
+
+    /// Removes the decisions made before `ts`, and counts them.
+    fn prune_decisions(&self, ts: u64) -> Result<usize, StoreError>;
+
+    /// The project rules of one workspace, or of all, oldest first.
+    fn rules(&self, workspace: Option<&str>) -> Result<Vec<RememberedRule>, StoreError>;
+
+    /// Adds all the rules or none. One that is there already keeps its id; what is stored is returned.
+    fn add_rules(&self, rules: &[RememberedRule]) -> Result<Vec<RememberedRule>, StoreError>;
+
+    /// Removes a project rule and returns it.
+    fn remove_rule(&self, id: &str) -> Result<Option<RememberedRule>, StoreError>;
+}
+
+/// Keeps the preset of new `/api` sessions. Its methods may block.
+pub trait WebSettings: Send + Sync + 'static {
+    /// The saved preset; `None` if none was ever saved.
+    ///
+    /// # Errors
+    /// What is saved cannot be read. No other preset may then stand in for it.
+    fn load(&self) -> Result<Option<Preset>, StoreError>;
+
+    /// Returns once the preset is on disk. A failure leaves the earlier one.
+    fn save(&self, preset: Preset) -> Result<(), StoreError>;
+}
+
+/// Why a store could not do something.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// Another server is running that session.
+    #[error("the session is held by another server on the same data folder")]
+    Held,
+    /// The disk or the database failed.
+    #[error("storage failed: {0}")]
+    Failed(String),
+}
+
+impl StoreError {
+    /// Wraps the cause of a failure.
+    pub fn failed(cause: impl std::fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+/// What one session writes at once.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The session.
+    pub session_id: String,
+    /// Its record, if that changed.
+    pub record: Option<Box<SessionRecord>>,
+    /// Events to append, each chunk with the state after it.
+    pub chunks: Vec<(Chunk, Mark)>,
+    /// Changes to the decision log, in order.
+    pub log: Vec<LogWrite>,
+    /// It changes the authority, so it must outlast a power cut too.
+    pub durable: bool,
+}
+
+/// A change to the decision log.
+#[derive(Clone, Debug)]
+pub enum LogWrite {
+    /// A verdict.
+    Final(DecisionRecord),
+    /// A call left to the agent's own mode, logged as allowed because it may now run unasked.
+    Provisional(DecisionRecord),
+    /// The agent asked after all: removes the provisional entry with this `toolUseId`.
+    Retract(String),
+}
+
+/// What is kept of a session besides its transcript.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionRecord {
+    /// The session's id.
+    pub id: String,
+    /// When it was created.
+    pub created_at: u64,
+    /// Its settings, with the current authority.
+    pub config: SessionConfig,
+    /// See [`SessionInfo::title`].
+    pub title: Option<String>,
+    /// The agent's own id for the conversation.
+    pub agent_session_id: Option<String>,
+    /// The model that the agent reported.
+    pub reported_model: Option<String>,
+    /// Where the agent's key came from.
+    pub api_key_source: Option<String>,
+    /// The cost that the latest turn reported.
+    pub total_cost_usd: Option<f64>,
+    /// The turn count that the latest turn reported.
+    pub num_turns: Option<u32>,
+    /// The latest prompts' request ids with their run ids, so that a repeat starts nothing.
+    pub recent_runs: Vec<(String, String)>,
+}
+
+/// A session's state after some event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    /// That event's `seq`.
+    pub last_seq: u64,
+    /// That event's time.
+    pub last_ts: u64,
+    /// The status.
+    pub status: Status,
+    /// While requests are pending: a `seq` after which each was announced.
+    pub pending_from: Option<u64>,
+}
+
+/// A session as the store has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredSession {
+    /// Its record.
+    pub record: SessionRecord,
+    /// The mark of its last chunk.
+    pub mark: Mark,
+}
+
+impl SessionRecord {
+    pub(crate) fn info(&self, mark: Mark, pending: usize) -> SessionInfo {
+        let config = &self.config;
+        SessionInfo {
+            id: self.id.clone(),
+            status: mark.status,
+            cwd: config.cwd.clone(),
+            runner: config.runner.clone(),
+            engine: if config.runner == "claude" { "claude" } else { "provider" }.to_owned(),
+            created_at: self.created_at,
+            last_seq: mark.last_seq,
+            pending_permission_count: pending,
+            permission_mode: config.authority.mode(),
+            sdk_session_id: self.agent_session_id.clone(),
+            model: self.reported_model.clone().or_else(|| config.model.clone()),
+            api_key_source: self.api_key_source.clone(),
+            meta: config.meta.clone(),
+            title: self.title.clone(),
+            total_cost_usd: self.total_cost_usd,
+            num_turns: self.num_turns,
+            last_activity_at: (mark.last_seq > 0).then_some(mark.last_ts),
+        }
+    }
+}
