@@ -14,10 +14,11 @@ use serde_json::Value;
 use crate::command::{cargo, command, output, root, run};
 use crate::{layers, setup};
 
+const END_TO_END: &str = "tests/e2e";
 const PAGE: &str = "crates/askfirst-http/page";
 
 pub fn lint() -> Result<()> {
-    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    format(&["--check"])?;
     let architecture = fs::read_to_string(root().join(layers::DOCUMENT))
         .with_context(|| format!("cannot read {}", layers::DOCUMENT))?;
     layers::check(&architecture, &metadata()?)?;
@@ -33,6 +34,17 @@ pub fn test() -> Result<()> {
     let target = metadata["target_directory"].as_str().context("cargo named no target folder")?;
     let server = Path::new(target).join(format!("debug/askfirst{EXE_SUFFIX}"));
     run(whole_workspace("test").arg("--no-fail-fast").env("ASKFIRST_TEST_BINARY", server))
+}
+
+pub fn format(options: &[&str]) -> Result<()> {
+    run(cargo(&["fmt", "--all"]).args(options))?;
+    // A macro declares the end-to-end modules, so rustfmt does not find them by itself.
+    let mut rustfmt = command("rustfmt", &["--edition=2024"]);
+    for entry in fs::read_dir(root().join(END_TO_END))? {
+        let file = Path::new(END_TO_END).join(entry?.file_name());
+        rustfmt.args(file.extension().is_some_and(|extension| extension == "rs").then_some(file));
+    }
+    run(rustfmt.args(options))
 }
 
 fn javascript() -> Result<()> {
