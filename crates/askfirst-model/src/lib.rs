@@ -2,6 +2,7 @@
 //!
 //! Both are spoken in one shape, Anthropic's: messages hold content [`Block`]s, and a reply arrives
 //! as Anthropic-style stream events. The crate runs no tool and keeps no conversation.
+//! [`ModelClassifier`] puts the model behind `auto` mode.
 //!
 //! ```no_run
 //! use askfirst_model::{Api, Message, ModelClient, ModelConfig, Request};
@@ -17,6 +18,7 @@
 
 mod anthropic;
 mod assemble;
+mod classifier;
 mod client;
 mod config;
 mod error;
@@ -27,6 +29,7 @@ mod reply;
 mod response;
 mod sse;
 
+pub use classifier::ModelClassifier;
 pub use client::ModelClient;
 pub use config::{Api, BaseUrl, InvalidBaseUrl, ModelConfig};
 pub use error::ModelError;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod classifier;
 mod endpoint;
 mod failures;
 mod requests;
