@@ -1,0 +1,125 @@
+//! Sessions and their transcripts.
+
+use std::collections::HashMap;
+
+use askfirst_session::{Batch, Chunk, Mark, SessionRecord, StoredSession};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::columns::{from_name, name_of};
+use super::{Fallible, Owner};
+
+/// Each session with its last chunk.
+const WITH_MARKS: &str = "
+    FROM sessions LEFT JOIN chunks ON chunks.rowid =
+        (SELECT rowid FROM chunks WHERE session = key ORDER BY last_seq DESC LIMIT 1)";
+const COLUMNS: &str = "SELECT owner, record, last_seq, ts, status, pending_from";
+
+/// False if the id is taken.
+pub(super) fn create(db: &Connection, owner: &Owner, record: &SessionRecord) -> Fallible<bool> {
+    let mut insert =
+        db.prepare_cached("INSERT OR IGNORE INTO sessions (id, owner, record) VALUES (?, ?, ?)")?;
+    Ok(insert.execute(params![record.id, owner.id, serde_json::to_string(record)?])? == 1)
+}
+
+pub(super) fn owner_of(db: &Connection, id: &str) -> Fallible<Option<String>> {
+    let mut select = db.prepare_cached("SELECT owner FROM sessions WHERE id = ?")?;
+    Ok(select.query_row([id], |row| row.get(0)).optional()?)
+}
+
+/// `None` if another live server holds it, or it is gone.
+pub(super) fn claim(db: &Connection, owner: &Owner, id: &str) -> Fallible<Option<StoredSession>> {
+    if owner_of(db, id)?.is_none_or(|holder| owner.is_live_other(&holder)) {
+        return Ok(None);
+    }
+    db.prepare_cached("UPDATE sessions SET owner = ? WHERE id = ?")?.execute([&owner.id, id])?;
+    let mut select = db.prepare_cached(&format!("{COLUMNS} {WITH_MARKS} WHERE id = ?"))?;
+    select.query_and_then([id], stored)?.next().transpose()
+}
+
+pub(super) fn all(db: &Connection, owner: &Owner) -> Fallible<Vec<StoredSession>> {
+    claimable(db, owner, &format!("{COLUMNS} {WITH_MARKS} ORDER BY key"), stored)
+}
+
+pub(super) fn interrupted(db: &Connection, owner: &Owner) -> Fallible<Vec<String>> {
+    let sql = format!("SELECT owner, id {WITH_MARKS} WHERE pending_from IS NOT NULL ORDER BY key");
+    claimable(db, owner, &sql, |row| Ok(row.get("id")?))
+}
+
+fn claimable<T>(
+    db: &Connection,
+    owner: &Owner,
+    sql: &str,
+    read: fn(&Row) -> Fallible<T>,
+) -> Fallible<Vec<T>> {
+    let (mut select, mut is_held, mut found) = (db.prepare(sql)?, HashMap::new(), Vec::new());
+    let mut rows = select.query([])?;
+    while let Some(row) = rows.next()? {
+        let holder: String = row.get("owner")?;
+        if !*is_held.entry(holder).or_insert_with_key(|holder| owner.is_live_other(holder)) {
+            found.push(read(row)?);
+        }
+    }
+    Ok(found)
+}
+
+fn stored(row: &Row) -> Fallible<StoredSession> {
+    let mark = match row.get("last_seq")? {
+        None => Mark::default(),
+        Some(last_seq) => Mark {
+            last_seq,
+            last_ts: row.get("ts")?,
+            status: from_name(row.get("status")?)?,
+            pending_from: row.get("pending_from")?,
+        },
+    };
+    Ok(StoredSession { record: serde_json::from_str(row.get_ref("record")?.as_str()?)?, mark })
+}
+
+pub(super) fn remove(db: &Connection, id: &str) -> Fallible<()> {
+    let sql = "DELETE FROM chunks WHERE session = (SELECT key FROM sessions WHERE id = ?)";
+    db.prepare_cached(sql)?.execute([id])?;
+    db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id])?;
+    Ok(())
+}
+
+pub(super) fn append(db: &Connection, batch: &Batch) -> Fallible<()> {
+    if let Some(record) = &batch.record {
+        let mut update = db.prepare_cached("UPDATE sessions SET record = ? WHERE id = ?")?;
+        update.execute([&serde_json::to_string(record)?, &batch.session_id])?;
+    }
+    for (chunk, mark) in &batch.chunks {
+        let sql =
+            "INSERT OR REPLACE INTO chunks SELECT key, ?, ?, ?, ?, ?, ? FROM sessions WHERE id = ?";
+        db.prepare_cached(sql)?.execute(params![
+            chunk.last_seq,
+            chunk.first_seq,
+            mark.last_ts,
+            name_of(mark.status)?,
+            mark.pending_from,
+            chunk.text,
+            batch.session_id,
+        ])?;
+    }
+    Ok(())
+}
+
+pub(super) fn transcript(
+    db: &Connection,
+    id: &str,
+    after_seq: u64,
+    bytes: usize,
+) -> Fallible<Vec<Chunk>> {
+    let mut select = db.prepare_cached(
+        "SELECT first_seq, last_seq, events FROM chunks
+         WHERE session = (SELECT key FROM sessions WHERE id = ?) AND last_seq > ? ORDER BY last_seq",
+    )?;
+    let (mut rows, mut chunks, mut taken) = (select.query(params![id, after_seq])?, Vec::new(), 0);
+    while taken < bytes
+        && let Some(row) = rows.next()?
+    {
+        let chunk = Chunk { first_seq: row.get(0)?, last_seq: row.get(1)?, text: row.get(2)? };
+        taken += chunk.text.len();
+        chunks.push(chunk);
+    }
+    Ok(chunks)
+}
