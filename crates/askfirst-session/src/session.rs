@@ -42,6 +42,8 @@ pub struct SessionState {
     pub last_approval: Option<LastApproval>,
     /// Whether a turn is under way.
     pub is_running: bool,
+    /// How many runs have ended since the server started, so that a quick one is not missed.
+    pub finished_runs: u64,
     /// Whether part of the transcript is not stored yet.
     pub has_pending_save: bool,
 }

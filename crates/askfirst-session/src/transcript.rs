@@ -40,6 +40,13 @@ impl Chunk {
         self.lines().map(|(_, json)| serde_json::from_str(json).map_err(StoreError::failed))
     }
 
+    /// The `type` of one of the [`lines`](Self::lines), without parsing the rest.
+    pub fn type_of(json: &str) -> &str {
+        json.strip_prefix(r#"{"type":""#)
+            .and_then(|rest| rest.split('"').next())
+            .unwrap_or_default()
+    }
+
     /// The part after `seq`, if there is any.
     pub(crate) fn after(self, seq: u64) -> Option<Self> {
         if seq >= self.last_seq {

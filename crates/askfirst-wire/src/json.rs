@@ -3,6 +3,10 @@
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Serialize};
 
+/// How deep a body, a frame or a tool's input may nest. What is stored wraps it in a few more
+/// levels, and must stay within what a parser reads back.
+pub const MAX_DEPTH: usize = 64;
+
 /// Reads a JSON object. Plain serde would also fill a struct from an array, by position.
 ///
 /// # Errors
@@ -12,6 +16,9 @@ pub fn from_object<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
         serde_json::from_slice::<serde::de::IgnoredAny>(json)?;
         return Err(Error::custom("expected a JSON object"));
     }
+    if nests_too_deep(json) {
+        return Err(Error::custom(format!("JSON is nested more than {MAX_DEPTH} levels deep")));
+    }
     // Tracking the path allocates for each key, so only input that has failed pays for it.
     serde_json::from_slice(json).map_err(|error| {
         let mut reader = serde_json::Deserializer::from_slice(json);
@@ -19,6 +26,21 @@ pub fn from_object<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
             Err(located) if error.is_data() => Error::custom(located),
             _ => error,
         }
+    })
+}
+
+fn nests_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    json.iter().any(|byte| {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => depth += 1,
+            b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_DEPTH
     })
 }
 
@@ -38,6 +60,16 @@ pub(crate) fn is_false(flag: &bool) -> bool {
 mod tests {
     use super::*;
     use crate::CreateSessionRequest;
+
+    #[test]
+    fn nesting_is_limited_and_brackets_in_strings_do_not_count() {
+        let nested = |depth| format!(r#"{{"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+        assert!(from_object::<crate::Input>(nested(MAX_DEPTH - 1).as_bytes()).is_ok());
+        let error = from_object::<crate::Input>(nested(MAX_DEPTH).as_bytes()).unwrap_err();
+        assert_eq!(error.to_string(), "JSON is nested more than 64 levels deep");
+        let quoted = format!(r#"{{"a":"\"{}"}}"#, "[".repeat(100));
+        assert!(from_object::<crate::Input>(quoted.as_bytes()).is_ok());
+    }
 
     #[test]
     fn only_an_object_is_read_and_an_error_names_its_field() {

@@ -11,7 +11,9 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+pub mod api;
 mod decision;
+mod envelopes;
 mod event;
 mod gate;
 mod inbox;
@@ -19,17 +21,20 @@ mod json;
 mod log;
 mod request;
 mod rules;
+mod server;
 mod session;
 mod socket;
 
 pub use askfirst_policy::{Input, Mode, Preset, QuestionBehavior, RuleList};
 pub use decision::{Behavior, Decision, Outcome, Remember, ResolvedBy};
+pub use envelopes::{Health, OneRule, OneSession, Pruned, Resolved, RuleListing, SessionList};
 pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, TurnResult};
 pub use gate::{GateReply, GateRequest};
 pub use inbox::{InboxEntry, InboxFrame, InboxPage};
-pub use json::{ErrorBody, from_object};
+pub use json::{ErrorBody, MAX_DEPTH, from_object};
 pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};
 pub use request::{Operation, PermissionRequest, Span};
 pub use rules::{NewRule, RememberedRule, Scope};
+pub use server::{RunnerInfo, ServerInfo};
 pub use session::{CreateSessionRequest, McpServer, SessionInfo, SettingSource, Status};
 pub use socket::{ClientCommand, PROTOCOL_VERSION, ServerFrame};

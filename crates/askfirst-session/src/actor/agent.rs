@@ -116,7 +116,10 @@ impl Actor {
         }
         match report {
             Report::Event(event) => self.take_event(event),
-            Report::Running(false) => self.phase = Phase::Idle,
+            Report::Running(false) => {
+                self.finished_runs += u64::from(self.is_running());
+                self.phase = Phase::Idle;
+            }
             Report::Running(true) if self.phase == Phase::Idle => self.phase = Phase::Running,
             Report::Running(true) => {}
             Report::Mode(mode) => self.follow_agent_into(mode).await,

@@ -5,7 +5,10 @@ use std::sync::atomic::Ordering;
 
 use askfirst_approval::{Ending, Settled};
 use askfirst_policy::{Action, Outcome as Judged, Stage, Verdict};
-use askfirst_wire::{DecidedBy, EventBody, Input, Outcome, PermissionRequest, ResolvedBy};
+use askfirst_wire::{
+    DecidedBy, EventBody, Input, MAX_DEPTH, Outcome, PermissionRequest, ResolvedBy,
+};
+use serde_json::Value;
 
 use super::card::first_options;
 use super::outbox::{Listing, Ruling, Step, Subject};
@@ -57,6 +60,12 @@ impl Actor {
     pub(super) async fn judge(&mut self, mut ask: Box<Ask>) {
         if ask.stage == Stage::AgentAsks {
             self.outbox.push(Step::Log(LogWrite::Retract(ask.call.tool_use_id.clone())));
+        }
+        if ask.call.input.values().any(|value| is_deeper_than(value, MAX_DEPTH)) {
+            ask.call.input.clear();
+            let denial =
+                Denial::rejected(format!("The input nests more than {MAX_DEPTH} levels deep"));
+            return self.deny(ask, None, denial, DecidedBy::default());
         }
         let verdict = match self.verdict_now(&mut ask).await {
             Ok(verdict) => verdict,
@@ -249,6 +258,15 @@ impl Actor {
         let epoch = self.epoch.load(Ordering::SeqCst);
         let ruling = Ruling::allowed(entry, subject, (grant, epoch), allowance.outcome, waiter);
         self.outbox.push(Step::Ruling(Box::new(ruling)));
+    }
+}
+
+fn is_deeper_than(value: &Value, levels: usize) -> bool {
+    let below = |inner| levels == 0 || is_deeper_than(inner, levels - 1);
+    match value {
+        Value::Array(items) => items.iter().any(below),
+        Value::Object(fields) => fields.values().any(below),
+        _ => false,
     }
 }
 

@@ -75,6 +75,7 @@ struct Actor {
     /// Why today's configuration does not let this restored session run.
     barred: Option<SessionError>,
     phase: Phase,
+    finished_runs: u64,
     /// The status as of the last staged event.
     status: Status,
 }
@@ -129,6 +130,7 @@ pub(crate) fn spawn(
         agent: None,
         traits: core.config.runners.get(&config.runner).map(|it| it.traits()).unwrap_or_default(),
         barred,
+        finished_runs: 0,
         phase: if mark.status.is_final() { Phase::Ended(mark.status) } else { Phase::Idle },
         status: mark.status,
         basis: Arc::new(Basis {
@@ -301,6 +303,7 @@ impl Actor {
             pending: self.approvals.iter().map(|(_, it)| it.request.card.clone()).collect(),
             last_approval: self.last_approval.clone(),
             is_running: self.is_running(),
+            finished_runs: self.finished_runs,
             has_pending_save: self.outbox.has_pending_save(),
         }
     }

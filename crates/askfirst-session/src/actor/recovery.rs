@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use askfirst_policy::{Action, Authority};
-use askfirst_wire::{DecidedBy, EventBody, Outcome, PermissionRequest};
+use askfirst_wire::{DecidedBy, Event, EventBody, Outcome, PermissionRequest};
 
 use super::Actor;
 use super::outbox::{Ruling, Step, Subject};
-use crate::{Denial, SessionError, now_ms, redact};
+use crate::{Chunk, Denial, SessionError, StoreError, now_ms, redact};
 
 impl Actor {
     /// `stored_authority` is what the store had, before today's limits were applied.
@@ -53,15 +53,20 @@ impl Actor {
         };
         let (mut events, _) = session.subscribe(after);
         let mut pending = BTreeMap::new();
-        for seq in after..self.mark.last_seq {
-            match events.next().await?.body {
-                EventBody::PermissionRequested { request } => {
-                    pending.insert(request.id.clone(), (seq, request));
+        let mut read_to = after;
+        while read_to < self.mark.last_seq {
+            let chunk = events.next_chunk().await?;
+            read_to = chunk.last_seq;
+            for (seq, json) in
+                chunk.lines().filter(|(_, it)| Chunk::type_of(it).starts_with("permission_re"))
+            {
+                match serde_json::from_str::<Event>(json).map_err(StoreError::failed)?.body {
+                    EventBody::PermissionRequested { request } => {
+                        pending.insert(request.id.clone(), (seq, request));
+                    }
+                    EventBody::PermissionResolved(ended) => drop(pending.remove(&ended.request_id)),
+                    _ => {}
                 }
-                EventBody::PermissionResolved(resolution) => {
-                    drop(pending.remove(&resolution.request_id))
-                }
-                _ => {}
             }
         }
         Ok(pending.into_values().collect::<BTreeMap<_, _>>().into_values().collect())

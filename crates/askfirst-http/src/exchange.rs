@@ -1,0 +1,104 @@
+//! A request as a handler sees it: past the guards, with its body read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use askfirst_session::Session;
+use askfirst_wire::from_object;
+use bytes::Bytes;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::StatusCode;
+use hyper::header::{CONTENT_TYPE, USER_AGENT};
+use hyper::http::request::Parts;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::MAX_BODY_BYTES;
+use crate::refusal::Refusal;
+use crate::service::State;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const USER_AGENT_CHARS: usize = 120;
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(crate) struct Exchange {
+    pub(crate) state: Arc<State>,
+    pub(crate) request: Parts,
+    /// The path's parameters, decoded, in order.
+    pub(crate) params: Vec<String>,
+    pub(crate) body: Bytes,
+}
+
+impl Exchange {
+    pub(crate) fn param(&self, index: usize) -> &str {
+        self.params.get(index).map_or("", String::as_str)
+    }
+
+    /// The session that the path names first.
+    pub(crate) async fn session(&self) -> Result<Session, Refusal> {
+        Ok(self.state.gateway.session(self.param(0)).await?)
+    }
+
+    /// The body, which is given up so that a long wait does not hold it. `code` is for an object
+    /// that is not a `T`.
+    pub(crate) fn json<T: DeserializeOwned>(&mut self, code: &'static str) -> Result<T, Refusal> {
+        let body = std::mem::take(&mut self.body);
+        let body = if body.is_empty() { b"{}" } else { &*body };
+        from_object(body).map_err(|error| match from_object::<IgnoredAny>(body) {
+            Ok(_) => Refusal::bad_request(code, error),
+            Err(_) => Refusal::bad_request("invalid_json", format!("invalid JSON: {error}")),
+        })
+    }
+
+    pub(crate) fn query<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        let pairs = url::form_urlencoded::parse(self.request.uri.query().unwrap_or("").as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
+            .map_err(|error| Refusal::bad_request("invalid_request", format!("query: {error}")))
+    }
+
+    /// Names the caller in the decision log.
+    pub(crate) fn client(&self, route: &str) -> String {
+        match self.request.headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok()) {
+            Some(agent) => format!("{route} {agent:.USER_AGENT_CHARS$}"),
+            None => route.to_owned(),
+        }
+    }
+}
+
+pub(crate) async fn read_body<B>(request: &Parts, body: B) -> Result<Bytes, Refusal>
+where
+    B: hyper::body::Body<Error: Into<BoxError>>,
+{
+    let too_large = || {
+        let message = format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20);
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message)
+    };
+    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    let read =
+        tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await;
+    let bytes = match read {
+        Ok(Ok(collected)) => collected.to_bytes(),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
+        Ok(Err(error)) => return Err(Refusal::bad_request("invalid_request", error)),
+        Err(_) => {
+            return Err(Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "timeout",
+                "the body came too slowly",
+            ));
+        }
+    };
+    // A form on another site can send any type but this one.
+    let kind =
+        request.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+    if !bytes.is_empty()
+        && !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json"))
+    {
+        let message = "a body needs the header Content-Type: application/json";
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "json_required", message));
+    }
+    // A body that was saved by an editor may start with a byte order mark.
+    Ok(if bytes.starts_with("\u{feff}".as_bytes()) { bytes.slice(3..) } else { bytes })
+}

@@ -1,0 +1,26 @@
+//! askfirst's two interfaces on hyper: `/api` with server-sent events, `/v1` with WebSockets.
+//!
+//! [`HttpService`] is a `tower::Service`, so it mounts in any hyper or axum app; [`serve`] runs it
+//! on a listener of its own. It checks who may come in and translates. Every decision is the
+//! gateway's.
+
+mod access;
+mod api;
+mod config;
+mod connection;
+mod exchange;
+mod guards;
+mod listener;
+mod meta;
+mod openapi;
+mod refusal;
+mod reply;
+mod routing;
+mod service;
+mod v1;
+mod websocket;
+
+pub use config::{Access, HttpConfig, MAX_BODY_BYTES, PublicUrl, PublicUrlError};
+pub use listener::{MAX_CONNECTIONS, serve};
+pub use reply::Body;
+pub use service::HttpService;

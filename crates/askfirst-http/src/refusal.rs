@@ -1,0 +1,84 @@
+//! Refusals, and how each interface words them.
+
+use std::fmt::Display;
+
+use askfirst_session::{SessionError, StoreError};
+use askfirst_wire::ErrorBody;
+use askfirst_wire::api::ApiError;
+use hyper::header::{ALLOW, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{Response, StatusCode};
+
+use crate::Body;
+use crate::reply::json;
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    status: StatusCode,
+    /// Only `/api` shows it.
+    code: &'static str,
+    message: String,
+    allow: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, code: &'static str, message: impl Display) -> Self {
+        Self { status, code, message: message.to_string(), allow: None }
+    }
+
+    pub(crate) fn bad_request(code: &'static str, message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, code, message)
+    }
+
+    pub(crate) fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", "not found")
+    }
+
+    pub(crate) fn wrong_method(allow: String) -> Self {
+        let refusal =
+            Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "method not allowed");
+        Self { allow: Some(allow), ..refusal }
+    }
+
+    pub(crate) fn internal(code: &'static str, message: impl Display) -> Self {
+        tracing::error!("{message}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, code, message)
+    }
+
+    pub(crate) fn into_response(self, is_api: bool) -> Response<Body> {
+        let mut response = match is_api {
+            true => {
+                json(self.status, &ApiError { code: self.code.to_owned(), message: self.message })
+            }
+            false => json(self.status, &ErrorBody { error: self.message }),
+        };
+        let headers = response.headers_mut();
+        headers.extend(self.allow.and_then(|allow| Some((ALLOW, allow.try_into().ok()?))));
+        if self.status == StatusCode::UNAUTHORIZED {
+            headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<SessionError> for Refusal {
+    fn from(error: SessionError) -> Self {
+        use SessionError as E;
+        let (status, code) = match &error {
+            E::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
+            E::Agent(_) => (StatusCode::BAD_REQUEST, "runner_refused"),
+            E::OutsideRoots(_) => (StatusCode::FORBIDDEN, "cwd_not_allowed"),
+            E::BypassBanned | E::BypassNotCapable => (StatusCode::FORBIDDEN, "bypass_disabled"),
+            E::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            E::SessionNotFound => (StatusCode::NOT_FOUND, "session_not_found"),
+            E::RuleNotFound | E::NotPending => (StatusCode::NOT_FOUND, "not_found"),
+            E::NoApprover => (StatusCode::CONFLICT, "approval_not_pending"),
+            E::Busy => (StatusCode::CONFLICT, "session_busy"),
+            E::PendingSave => (StatusCode::CONFLICT, "pending_save"),
+            E::Closed => (StatusCode::CONFLICT, "session_closed"),
+            E::Store(StoreError::Held) => (StatusCode::CONFLICT, "session_held"),
+            E::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+            E::Store(StoreError::Failed(_)) => return Self::internal("save_failed", error),
+        };
+        Self::new(status, code, error)
+    }
+}

@@ -1,0 +1,61 @@
+//! Building responses.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode};
+use serde::Serialize;
+
+use crate::refusal::Refusal;
+
+/// The body of every response.
+pub type Body = UnsyncBoxBody<Bytes, Infallible>;
+pub(crate) type Answer = Result<Response<Body>, Refusal>;
+
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+pub(crate) fn content(kind: &'static str, bytes: impl Into<Bytes>) -> Response<Body> {
+    typed(kind, Full::new(bytes.into()).boxed_unsync())
+}
+
+fn typed(kind: &'static str, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}
+
+pub(crate) fn json(status: StatusCode, value: &impl Serialize) -> Response<Body> {
+    let (status, bytes) = match serde_json::to_vec(value) {
+        Ok(bytes) => (status, bytes),
+        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, Vec::new()),
+    };
+    let mut response = content("application/json", bytes);
+    *response.status_mut() = status;
+    response
+}
+
+pub(crate) fn ok(value: &impl Serialize) -> Answer {
+    Ok(json(StatusCode::OK, value))
+}
+
+/// Server-sent events, with a heartbeat between them. Each item is one or more whole frames.
+pub(crate) fn event_stream(frames: impl Stream<Item = Bytes> + Send + 'static) -> Response<Body> {
+    let ticks = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
+    let with_heartbeat =
+        futures::stream::unfold((Box::pin(frames), ticks), async |(mut frames, mut ticks)| {
+            let bytes = tokio::select! {
+                bytes = frames.next() => bytes?,
+                _ = ticks.tick() => Bytes::from_static(b": heartbeat\n\n"),
+            };
+            Some((Ok(Frame::data(bytes)), (frames, ticks)))
+        });
+    let mut response = typed("text/event-stream", StreamBody::new(with_heartbeat).boxed_unsync());
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}

@@ -1,0 +1,25 @@
+//! The gate, for an agent that runs elsewhere.
+
+use askfirst_wire::{GateReply, GateRequest};
+use hyper::Method;
+
+use super::INVALID;
+use crate::access::Role;
+use crate::exchange::Exchange;
+use crate::reply::{Answer, ok};
+use crate::routing::Route;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/v1/gate", "Wait for the verdict on a tool call", gate)
+            .open_to(Role::Agent)
+            .takes::<GateRequest>()
+            .gives::<GateReply>(),
+    ]
+}
+
+/// hyper drops this future when the caller leaves, which withdraws the request.
+async fn gate(mut exchange: Exchange) -> Answer {
+    let request = exchange.json(INVALID)?;
+    ok(&exchange.state.gateway.gate(request).await?)
+}

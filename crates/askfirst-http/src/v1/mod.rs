@@ -1,0 +1,27 @@
+//! `/v1`: unattended sessions, the gate, the inbox, the log and the rules.
+
+mod gate;
+mod inbox;
+mod log;
+mod rules;
+mod server;
+mod sessions;
+mod socket;
+
+use crate::routing::Route;
+
+/// `/v1` has no error codes, but [`Exchange::json`](crate::exchange::Exchange::json) wants one.
+const INVALID: &str = "invalid_request";
+
+pub(crate) fn routes() -> Vec<Route> {
+    let topics = [
+        sessions::routes,
+        socket::routes,
+        gate::routes,
+        inbox::routes,
+        log::routes,
+        rules::routes,
+        server::routes,
+    ];
+    topics.into_iter().flat_map(|routes| routes()).collect()
+}

@@ -1,0 +1,33 @@
+//! Remembered rules.
+
+use askfirst_wire::{NewRule, OneRule, RuleListing};
+use hyper::{Method, StatusCode};
+
+use super::INVALID;
+use crate::exchange::Exchange;
+use crate::reply::{Answer, json, ok};
+use crate::routing::Route;
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/v1/rules", "List the remembered rules", list)
+            .gives::<RuleListing>(),
+        Route::new(Method::POST, "/v1/rules", "Remember a rule", add)
+            .takes::<NewRule>()
+            .gives_with::<OneRule>(StatusCode::CREATED),
+        Route::new(Method::DELETE, "/v1/rules/{id}", "Forget a rule", remove).gives::<OneRule>(),
+    ]
+}
+
+async fn list(exchange: Exchange) -> Answer {
+    ok(&RuleListing { rules: exchange.state.gateway.rules().await? })
+}
+
+async fn add(mut exchange: Exchange) -> Answer {
+    let new = exchange.json(INVALID)?;
+    Ok(json(StatusCode::CREATED, &OneRule { rule: exchange.state.gateway.add_rule(new).await? }))
+}
+
+async fn remove(exchange: Exchange) -> Answer {
+    ok(&OneRule { rule: exchange.state.gateway.remove_rule(exchange.param(0)).await? })
+}

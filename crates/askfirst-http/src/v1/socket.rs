@@ -1,0 +1,154 @@
+//! A session's WebSocket: its events out, commands in.
+
+use std::pin::pin;
+
+use askfirst_session::{Approver, Chunk, Session, SessionError};
+use askfirst_wire::{ClientCommand, CloseReason, PROTOCOL_VERSION, ServerFrame, from_object};
+use futures::{SinkExt, StreamExt};
+use hyper::Method;
+use hyper_tungstenite::tungstenite::protocol::CloseFrame;
+use hyper_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use hyper_tungstenite::tungstenite::{Error, Message};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::exchange::Exchange;
+use crate::reply::Answer;
+use crate::routing::Route;
+use crate::websocket::{self, Socket, frame};
+
+pub(super) fn routes() -> Vec<Route> {
+    let summary = "Follow and steer a session, as its approver";
+    vec![
+        Route::new(Method::GET, "/v1/sessions/{id}/ws", summary, attach)
+            .query::<Attach>()
+            .upgrades::<ServerFrame>(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Attach {
+    /// Replay the events after this `seq`. Anything but a number counts as 0.
+    after_seq: Option<String>,
+}
+
+async fn attach(exchange: Exchange) -> Answer {
+    let session = exchange.session().await?;
+    let after_seq =
+        exchange.query::<Attach>()?.after_seq.and_then(|seq| seq.parse().ok()).unwrap_or(0);
+    let link =
+        Link { _approver: session.approver(), client: exchange.client("/v1 socket"), session };
+    let stopped = exchange.state.stopped();
+    websocket::accept(exchange, async move |mut socket| {
+        let code = match link.converse(&mut socket, after_seq, stopped).await {
+            Ok(code) => code,
+            Err(Error::Capacity(_)) => CloseCode::Size,
+            Err(Error::Utf8(_)) => CloseCode::Invalid,
+            Err(_) => CloseCode::Protocol,
+        };
+        drop(link);
+        let _ = socket.close(Some(CloseFrame { code, reason: "".into() })).await;
+    })
+}
+
+struct Link {
+    session: Session,
+    client: String,
+    _approver: Approver,
+}
+
+impl Link {
+    async fn converse(
+        &self,
+        socket: &mut Socket,
+        after_seq: u64,
+        stopped: impl Future<Output = ()>,
+    ) -> Result<CloseCode, Error> {
+        let (mut events, attached, mut sent) = {
+            let (events, session) = self.session.subscribe(after_seq);
+            let sent = after_seq.min(session.last_seq);
+            let attached = ServerFrame::Attached {
+                protocol_version: PROTOCOL_VERSION,
+                session,
+                replaying_from: after_seq,
+            };
+            (events, frame(&attached), sent)
+        };
+        socket.send(attached).await?;
+
+        let mut stopped = pin!(stopped);
+        let mut last_to_send = None;
+        while last_to_send.is_none_or(|last| sent < last) {
+            tokio::select! {
+                chunk = events.next_chunk() => {
+                    let Ok(chunk) = chunk else { return Ok(CloseCode::Error) };
+                    send_events(socket, &chunk).await?;
+                    sent = chunk.last_seq;
+                }
+                message = socket.next() => match message.transpose()? {
+                    Some(message @ (Message::Text(_) | Message::Binary(_))) => {
+                        // Boxed, so that a socket that waits does not hold room for a command.
+                        if let Err(message) = Box::pin(self.obey(&message.into_data())).await {
+                            let refusal = frame(&ServerFrame::ProtocolError { message });
+                            socket.send(refusal).await?;
+                        }
+                    }
+                    None | Some(Message::Close(_)) => return Ok(CloseCode::Normal),
+                    Some(_) => {}
+                },
+                () = &mut stopped, if last_to_send.is_none() => last_to_send = Some(self.session.info().last_seq),
+            }
+        }
+        Ok(CloseCode::Away)
+    }
+
+    async fn obey(&self, json: &[u8]) -> Result<(), String> {
+        let session = &self.session;
+        let result = match from_object(json).map_err(|error| unreadable(json, &error))? {
+            ClientCommand::UserMessage { text } => session.prompt(text).await,
+            ClientCommand::PermissionDecision { request_id, decision } => {
+                match session.decide(&request_id, decision, &self.client).await {
+                    // The loser of a race has the winner's `permission_resolved`.
+                    Err(SessionError::NotPending) => Ok(()),
+                    result => result,
+                }
+            }
+            ClientCommand::Interrupt => session.interrupt().await,
+            ClientCommand::Close => {
+                session.close(CloseReason::Client).await;
+                Ok(())
+            }
+            ClientCommand::SetPermissionMode { mode } => session.set_mode(mode).await,
+            ClientCommand::SetModel { model } => session.set_model(model).await,
+            ClientCommand::ToolCallResult => Ok(()),
+            ClientCommand::Unknown => {
+                return Err(format!("unknown command: {}", type_of(json).unwrap_or_default()));
+            }
+        };
+        result.map_err(|error| error.to_string())
+    }
+}
+
+async fn send_events(socket: &mut Socket, chunk: &Chunk) -> Result<(), Error> {
+    for (_, event) in chunk.lines() {
+        socket.feed(Message::text([r#"{"type":"event","event":"#, event, "}"].concat())).await?;
+    }
+    socket.flush().await
+}
+
+fn type_of(json: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Tagged {
+        r#type: String,
+    }
+    from_object::<Tagged>(json).ok().map(|tagged| format!("{:.80}", tagged.r#type))
+}
+
+fn unreadable(json: &[u8], error: &serde_json::Error) -> String {
+    match type_of(json) {
+        Some(command) => format!("invalid {command}: {error}"),
+        None if error.is_data() => format!("invalid command: {error}"),
+        None => "invalid JSON frame".to_owned(),
+    }
+}

@@ -1,0 +1,34 @@
+//! The objects that `/v1` wraps its answers in.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{RememberedRule, SessionInfo};
+
+macro_rules! envelopes {
+    ($($(#[$doc:meta])* $name:ident { $field:ident: $type:ty })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        pub struct $name {
+            $(#[$doc])*
+            pub $field: $type,
+        }
+    )*};
+}
+
+envelopes! {
+    /// One session.
+    OneSession { session: SessionInfo }
+    /// Every session, oldest first.
+    SessionList { sessions: Vec<SessionInfo> }
+    /// The decision was accepted.
+    Resolved { resolved: bool }
+    /// One remembered rule.
+    OneRule { rule: RememberedRule }
+    /// The remembered rules.
+    RuleListing { rules: Vec<RememberedRule> }
+    /// How many entries were removed.
+    Pruned { pruned: usize }
+    /// The server is up.
+    Health { ok: bool }
+}

@@ -1,0 +1,42 @@
+//! What a server offers.
+
+use serde::{Deserialize, Serialize};
+
+/// The answer to `GET /v1/server`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ServerInfo {
+    /// askfirst's version.
+    pub version: String,
+    /// The server's clock, against which deadlines run.
+    pub now: u64,
+    /// The folders under which a session may start.
+    pub roots: Vec<String>,
+    /// The agents that a session may name.
+    pub runners: Vec<RunnerInfo>,
+    /// The runner of a `/v1` session that names none.
+    pub default_runner: String,
+    /// Whether a model is set for the built-in runner and the classifier.
+    pub has_model: bool,
+    /// Whether full access is banned.
+    pub disable_bypass: bool,
+    /// Whether `auto` mode is banned.
+    pub disable_auto_mode: bool,
+    /// The address that other devices use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_url: Option<String>,
+}
+
+/// One agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RunnerInfo {
+    /// The name that a create request gives.
+    pub name: String,
+    /// Whether it is here.
+    pub installed: bool,
+    /// If not, how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
