@@ -1,0 +1,226 @@
+//! The two ways in which the CLI puts a call to us, and our answers.
+//!
+//! The hook callback comes for every call. `can_use_tool` follows if the CLI's mode does not cover
+//! the call, and for some calls even though the callback allowed them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use askfirst_session::policy::{Action, Mode};
+use askfirst_session::wire::{Input, ResolvedBy};
+use askfirst_session::{AgentLink, Call, Denial, Permit, Screened};
+use futures::StreamExt;
+use futures::future::{AbortHandle, Abortable, BoxFuture, abortable};
+use futures::stream::FuturesUnordered;
+use serde_json::{Value, json};
+
+use super::control::Control;
+use super::events::{optional_text, text};
+use super::launch::cli_mode;
+
+/// The CLI always asks about these, and only that request holds all of their input.
+const ALWAYS_ASKED: &[&str] = &["AskUserQuestion", "ExitPlanMode"];
+
+/// The calls that are with the session.
+pub(super) struct Calls {
+    link: AgentLink,
+    control: Control,
+    judging: FuturesUnordered<Abortable<BoxFuture<'static, Judged>>>,
+    /// By the id of the CLI's request.
+    withdrawals: HashMap<String, AbortHandle>,
+    /// By `tool_use_id`, from the callback until the call's result.
+    screened: HashMap<String, Screening>,
+}
+
+/// What the callback learnt that `can_use_tool` needs.
+#[derive(Default)]
+struct Screening {
+    /// The shell keeps its folder from call to call, and only the callback says which it is.
+    cwd: Option<PathBuf>,
+    /// The tool and input that were allowed already, so that nobody is asked twice.
+    allowed: Option<(String, Input)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Channel {
+    Callback,
+    CanUseTool,
+}
+
+pub(super) struct Judged {
+    request_id: String,
+    tool_use_id: String,
+    channel: Channel,
+    verdict: Result<Screened, Denial>,
+}
+
+impl Calls {
+    pub fn new(link: AgentLink, control: Control) -> Self {
+        let (judging, withdrawals, screened) = Default::default();
+        Self { link, control, judging, withdrawals, screened }
+    }
+
+    /// Takes a control request of the CLI's.
+    pub fn receive(&mut self, request_id: String, mut request: Value) {
+        match request["subtype"].as_str() {
+            Some("hook_callback") => self.screen(request_id, request["input"].take()),
+            Some("can_use_tool") => self.ask(request_id, request),
+            other => {
+                let refusal = format!("askfirst does not serve {}", other.unwrap_or("this"));
+                self.control.respond(&request_id, Err(refusal));
+            }
+        }
+    }
+
+    /// The CLI no longer wants an answer.
+    pub fn withdraw(&mut self, request_id: &str) {
+        if let Some(withdrawal) = self.withdrawals.remove(request_id) {
+            withdrawal.abort();
+        }
+    }
+
+    /// The call has its result.
+    pub fn forget(&mut self, tool_use_id: &str) {
+        self.screened.remove(tool_use_id);
+    }
+
+    /// The next call that the session has decided; `None` while there is none with it. Cancel safe.
+    pub async fn next_judged(&mut self) -> Option<Judged> {
+        loop {
+            if let Ok(judged) = self.judging.next().await? {
+                return Some(judged);
+            }
+        }
+    }
+
+    /// Answers the CLI. If the user stopped the turn with this, gives their reason.
+    pub fn answer(&mut self, judged: Judged) -> Option<String> {
+        let Judged { request_id, tool_use_id, channel, verdict } = judged;
+        self.withdrawals.remove(&request_id);
+        let (response, reason_for_stop) = match verdict {
+            Ok(Screened::LeftToAgent) => (json!({}), None),
+            Ok(Screened::Allowed(permit)) => (self.redeem(permit, &tool_use_id, channel), None),
+            Err(Denial { message, interrupt, resolved_by, .. }) => {
+                if interrupt {
+                    // Ahead of the denial, or the model would get to act on that.
+                    drop(self.control.interrupt());
+                }
+                let is_users_stop = interrupt && resolved_by == ResolvedBy::Client;
+                (channel.deny(&message), is_users_stop.then_some(message))
+            }
+        };
+        self.control.respond(&request_id, Ok(response));
+        reason_for_stop
+    }
+
+    fn screen(&mut self, request_id: String, mut hook: Value) {
+        let call = Call {
+            tool_use_id: text(&hook["tool_use_id"]),
+            cwd: hook["cwd"].as_str().map(PathBuf::from),
+            agent_id: optional_text(&hook["agent_id"]),
+            description: optional_text(&hook["tool_input"]["description"]),
+            ..Call::new(text(&hook["tool_name"]), hook["tool_input"].take())
+        };
+        let screening = Screening { cwd: call.cwd.clone(), allowed: None };
+        self.screened.insert(call.tool_use_id.clone(), screening);
+        if ALWAYS_ASKED.contains(&call.tool_name.as_str()) {
+            let ask = hook_output(json!({"permissionDecision": "ask"}));
+            return self.control.respond(&request_id, Ok(ask));
+        }
+        self.submit(request_id, call, Some(text(&hook["permission_mode"])));
+    }
+
+    fn ask(&mut self, request_id: String, mut request: Value) {
+        let tool_use_id = text(&request["tool_use_id"]);
+        let Screening { cwd, allowed } = self.screened.remove(&tool_use_id).unwrap_or_default();
+        let call = Call {
+            tool_use_id,
+            cwd,
+            agent_id: optional_text(&request["agent_id"]),
+            display_name: optional_text(&request["display_name"]),
+            description: optional_text(&request["description"]),
+            ..Call::new(text(&request["tool_name"]), request["input"].take())
+        };
+        match allowed.filter(|(tool, _)| *tool == call.tool_name) {
+            Some((_, input)) => {
+                self.control.respond(&request_id, Ok(Channel::CanUseTool.allow(&input)));
+            }
+            None => self.submit(request_id, call, None),
+        }
+    }
+
+    /// `next_mode` is the mode that the CLI will consult after the callback.
+    fn submit(&mut self, request_id: String, call: Call, next_mode: Option<String>) {
+        let channel = if next_mode.is_some() { Channel::Callback } else { Channel::CanUseTool };
+        let (link, id) = (self.link.clone(), request_id.clone());
+        let judging: BoxFuture<'static, Judged> = Box::pin(async move {
+            let tool_use_id = call.tool_use_id.clone();
+            let verdict = match next_mode {
+                Some(mode) if may_decide(&mode, &link).await => link.screen(call).await,
+                _ => link.ask(call).await.map(Screened::Allowed),
+            };
+            Judged { request_id: id, tool_use_id, channel, verdict }
+        });
+        let (judging, withdrawal) = abortable(judging);
+        self.withdrawals.insert(request_id, withdrawal);
+        self.judging.push(judging);
+    }
+
+    fn redeem(&mut self, permit: Permit, tool_use_id: &str, channel: Channel) -> Value {
+        let grant = match permit.redeem() {
+            Ok(grant) => grant,
+            Err(void) => return channel.deny(&void.to_string()),
+        };
+        let mut response = channel.allow(grant.input());
+        if *grant.action() == Action::ExitPlan {
+            let mode = cli_mode(grant.authority().mode());
+            response["updatedPermissions"] =
+                json!([{"type": "setMode", "mode": mode, "destination": "session"}]);
+        }
+        if let Some(screening) = self.screened.get_mut(tool_use_id) {
+            screening.allowed = Some((grant.tool_name().to_owned(), grant.into_input()));
+        }
+        response
+    }
+}
+
+/// Whether the mode that the CLI is in for a call lets no more run than the session's does. A
+/// subagent can have a mode of its own.
+async fn may_decide(cli: &str, link: &AgentLink) -> bool {
+    is_within(cli, link.authority().mode()) || {
+        // The session takes on a new mode just after the CLI has accepted it.
+        link.flushed().await;
+        is_within(cli, link.authority().mode())
+    }
+}
+
+fn is_within(cli: &str, session: Mode) -> bool {
+    matches!(cli, "default" | "manual" | "plan" | "dontAsk")
+        || cli == session.name()
+        || (cli, session) == ("acceptEdits", Mode::Auto)
+}
+
+impl Channel {
+    fn allow(self, input: &Input) -> Value {
+        match self {
+            Self::Callback => {
+                hook_output(json!({"permissionDecision": "allow", "updatedInput": input}))
+            }
+            Self::CanUseTool => json!({"behavior": "allow", "updatedInput": input}),
+        }
+    }
+
+    fn deny(self, message: &str) -> Value {
+        match self {
+            Self::Callback => hook_output(
+                json!({"permissionDecision": "deny", "permissionDecisionReason": message}),
+            ),
+            Self::CanUseTool => json!({"behavior": "deny", "message": message}),
+        }
+    }
+}
+
+fn hook_output(mut output: Value) -> Value {
+    output["hookEventName"] = "PreToolUse".into();
+    json!({"hookSpecificOutput": output})
+}

@@ -1,0 +1,193 @@
+//! How the CLI is started for a session, and the handshake that proves it took our terms.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use askfirst_session::policy::{Mode, RuleList};
+use askfirst_session::wire::{EventBody, SettingSource};
+use askfirst_session::{AgentError, AgentLink, Launch, SessionConfig};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::control::Control;
+use super::project::Project;
+use super::{events, instructions};
+use crate::process::{AgentProgram, AgentSettings};
+
+const PROTOCOL_FLAGS: &[&str] = &[
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--permission-prompt-tool=stdio",
+    "--strict-mcp-config",
+];
+
+/// The longest that a JavaScript timer can run. The session keeps the real deadline.
+const HOOK_TIMEOUT_SECONDS: u32 = 2_147_483;
+
+/// Refuses what the CLI would reject only once started, or would take for something else.
+pub(super) fn check(settings: &AgentSettings, config: &SessionConfig) -> Result<(), &'static str> {
+    if settings.args.iter().any(|argument| argument == "--bare") {
+        return Err("`--bare` in [agents.claude] would hide Claude Code's calls from askfirst");
+    }
+    // Anything else would be read as a title, or as the path of a transcript.
+    if config.resume.as_ref().is_some_and(|id| uuid::Uuid::try_parse(id).is_err()) {
+        return Err("resume must be the sdkSessionId of a Claude Code session, which is a UUID");
+    }
+    Ok(())
+}
+
+/// The mode that the CLI is kept in. askfirst answers for `bypassPermissions` and `dontAsk` itself,
+/// so that its rules still apply, and so that they work as root.
+pub(super) fn cli_mode(mode: Mode) -> Mode {
+    match mode {
+        Mode::BypassPermissions | Mode::DontAsk => Mode::Default,
+        other => other,
+    }
+}
+
+pub(super) struct Invocation {
+    pub config: SessionConfig,
+    project: Project,
+    sources: Vec<SettingSource>,
+    /// The project's deny and ask rules that only the CLI can read, as its `permissions` setting.
+    foreign_rules: Value,
+}
+
+impl Invocation {
+    /// Reads the project's settings, and tells the session what follows from them. It blocks.
+    pub fn prepare(
+        program: &AgentProgram,
+        launch: Launch,
+        link: &AgentLink,
+    ) -> Result<Self, AgentError> {
+        let Launch { mut config, restored, trusted, .. } = launch;
+        let own_folder = own_folder(program);
+        link.set_agent_files(own_folder.iter().map(|folder| folder.join("plans")).collect());
+
+        let project = Project::around(&config.workspace);
+        let rules = project.restrictions().map_err(AgentError::new)?;
+        link.tighten(rules.readable);
+
+        if let Some(id) = restored {
+            if own_folder.is_none_or(|folder| has_transcript(&folder, &id)) {
+                (config.resume, config.fork_session) = (Some(id), false);
+            } else {
+                let notice = "Claude Code no longer has this conversation, so a new one begins.";
+                let payload =
+                    json!({"type": "system", "subtype": "informational", "content": notice});
+                link.emit(EventBody::SdkEvent { payload });
+            }
+        }
+
+        let all = [SettingSource::User, SettingSource::Project, SettingSource::Local];
+        let mut sources = config.setting_sources.clone().unwrap_or_else(|| all.into());
+        sources.retain(|source| trusted || *source == SettingSource::User);
+        Ok(Self { config, project, sources, foreign_rules: rules.foreign })
+    }
+
+    pub fn apply(&self, command: &mut Command) {
+        let config = &self.config;
+        let settings = json!({
+            // A hook could allow a call ahead of askfirst. Our own callback is not affected.
+            "disableAllHooks": true,
+            // A skill's inline shell lines would run with no callback at all.
+            "disableSkillShellExecution": true,
+            "useAutoModeDuringPlan": false,
+            // Like `--bare`, this variable would silently drop the callback.
+            "env": {"CLAUDE_CODE_SIMPLE": "0"},
+            "permissions": self.foreign_rules,
+        });
+        let sources: Vec<&str> = self.sources.iter().map(|source| source_name(*source)).collect();
+        let options = [
+            ("settings", Some(settings.to_string())),
+            ("setting-sources", Some(sources.join(","))),
+            ("permission-mode", Some(cli_mode(config.authority.mode()).to_string())),
+            ("model", config.model.clone()),
+            ("max-turns", config.max_turns.map(|turns| turns.to_string())),
+            ("max-budget-usd", config.max_budget_usd.map(|dollars| dollars.to_string())),
+            ("resume", config.resume.clone()),
+        ];
+        // Joined by `=`, a client's value can never be taken for an option.
+        let options = options.into_iter().filter_map(|(name, v)| Some(format!("--{name}={}", v?)));
+        command
+            .args(PROTOCOL_FLAGS)
+            .args(options)
+            .args((config.fork_session && config.resume.is_some()).then_some("--fork-session"))
+            .args(config.include_partial_messages.then_some("--include-partial-messages"))
+            .env("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1")
+            .env_remove("CLAUDE_CODE_SIMPLE")
+            .env_remove("CLAUDECODE");
+    }
+
+    /// Registers the callback and checks our settings. No prompt may be sent before it succeeds.
+    pub async fn shake_hands(self, link: AgentLink, control: Control) -> Result<(), String> {
+        let callback = json!({
+            "hookCallbackIds": ["askfirst"],
+            "timeout": HOOK_TIMEOUT_SECONDS,
+            "onFailure": "block",
+        });
+        let mut initialize = json!({
+            "subtype": "initialize",
+            "hooks": {"PreToolUse": [callback]},
+            "askWhenAutoModeCannotCheck": true,
+        });
+        if let Some(instructions) = self.instructions(&link).await? {
+            initialize["appendSystemPrompt"] = instructions.into();
+        }
+        let refused = |why| format!("refused askfirst's set-up, and may need an update ({why})");
+        let greeting = control.request(initialize).await.map_err(refused)?;
+        let settings =
+            control.request(json!({"subtype": "get_settings"})).await.map_err(refused)?;
+        // One value that it dislikes makes the CLI drop all of `--settings`, and say nothing.
+        if greeting["hooks_applied"] == false || settings["effective"]["disableAllHooks"] != true {
+            return Err(refused(format!("its settings errors: {}", settings["errors"])));
+        }
+
+        // The CLI does ask about these, but an allow rule or full access would answer for the user.
+        let asks = events::items(&settings["effective"]["permissions"]["ask"]);
+        let asks = asks.filter_map(|rule| Some((RuleList::Ask, rule.as_str()?.parse().ok()?)));
+        link.tighten(asks.collect());
+        link.emit(events::capabilities(&greeting));
+
+        // Not an argument, since any user could read the headers there.
+        if !self.config.mcp_servers.is_empty() {
+            let servers = json!({"subtype": "mcp_set_servers", "servers": self.config.mcp_servers});
+            control.request(servers).await.map_err(|why| format!("refused mcpServers ({why})"))?;
+        }
+        Ok(())
+    }
+
+    /// The project's `CLAUDE.md`, unless the CLI reads it itself, along with the project's settings.
+    async fn instructions(&self, link: &AgentLink) -> Result<Option<String>, String> {
+        if self.sources.contains(&SettingSource::Project) {
+            return Ok(None);
+        }
+        let rules = link.path_rules().await.map_err(|why| format!("was not started: {why}"))?;
+        let project = self.project.clone();
+        let may_read = move |path: &Path| rules.may_show(rules.workspace(), path);
+        let reading = tokio::task::spawn_blocking(move || instructions::of(&project, &may_read));
+        reading.await.map_err(|why| format!("was not started: {why}"))
+    }
+}
+
+fn source_name(source: SettingSource) -> &'static str {
+    match source {
+        SettingSource::User => "user",
+        SettingSource::Project => "project",
+        SettingSource::Local => "local",
+    }
+}
+
+/// Where the CLI keeps its settings, plans and transcripts.
+fn own_folder(program: &AgentProgram) -> Option<PathBuf> {
+    let home = || program.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir);
+    let configured = program.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
+    configured.or_else(|| Some(home()?.join(".claude")))
+}
+
+/// The CLI deletes old transcripts, has none if it was killed early, and exits if told to resume one.
+fn has_transcript(own_folder: &Path, id: &str) -> bool {
+    let mut projects = fs::read_dir(own_folder.join("projects")).into_iter().flatten().flatten();
+    projects.any(|project| project.path().join(format!("{id}.jsonl")).is_file())
+}

@@ -1,0 +1,91 @@
+//! Claude Code, driven over its stream-json protocol.
+//!
+//! The CLI's own mode decides what runs unasked, so askfirst adds no prompt of its own making. A
+//! hook callback shows askfirst every call first, which is how its rules and guards overrule that.
+
+mod calls;
+mod control;
+mod conversation;
+mod events;
+mod instructions;
+mod launch;
+mod project;
+mod prompt;
+
+use std::sync::Arc;
+
+use askfirst_session::{
+    AgentError, AgentLink, BoxFuture, Commands, Launch, Runner, RunnerTraits, SessionConfig,
+};
+
+use crate::process::{AgentProgram, AgentSettings, JsonReader, JsonWriter, ServerSecrets};
+use control::Control;
+use conversation::Conversation;
+use launch::Invocation;
+
+const INSTALL_HINT: &str = "Install it with `npm install -g @anthropic-ai/claude-code`.";
+
+/// Runs sessions on the Claude Code CLI.
+#[derive(Clone, Debug)]
+pub struct ClaudeRunner {
+    program: Arc<AgentProgram>,
+}
+
+impl ClaudeRunner {
+    /// The name by which a session asks for this runner.
+    pub const NAME: &str = "claude";
+
+    /// A runner with the settings of `[agents.claude]`.
+    pub fn new(settings: AgentSettings, secrets: ServerSecrets) -> Self {
+        let (name, install_hint) = (Self::NAME.to_owned(), INSTALL_HINT.to_owned());
+        Self { program: Arc::new(AgentProgram { name, install_hint, settings, secrets }) }
+    }
+}
+
+impl Runner for ClaudeRunner {
+    fn traits(&self) -> RunnerTraits {
+        RunnerTraits { own_classifier: true, ..RunnerTraits::default() }
+    }
+
+    fn check_installed(&self) -> Result<(), AgentError> {
+        self.program.locate().map(drop).map_err(AgentError::new)
+    }
+
+    fn check_config(&self, config: &SessionConfig) -> Result<(), AgentError> {
+        launch::check(&self.program.settings, config).map_err(AgentError::new)
+    }
+
+    fn run(
+        &self,
+        launch: Launch,
+        link: AgentLink,
+        commands: Commands,
+    ) -> BoxFuture<'static, Result<(), AgentError>> {
+        Box::pin(run(self.program.clone(), launch, link, commands))
+    }
+}
+
+async fn run(
+    program: Arc<AgentProgram>,
+    launch: Launch,
+    link: AgentLink,
+    mut commands: Commands,
+) -> Result<(), AgentError> {
+    let (for_disk, for_session) = (program.clone(), link.clone());
+    let invocation =
+        tokio::task::spawn_blocking(move || Invocation::prepare(&for_disk, launch, &for_session));
+    let invocation = invocation.await.map_err(AgentError::new)??;
+
+    let started = program.spawn(&invocation.config.workspace, |command| invocation.apply(command));
+    let (mut process, pipes) = started.await.map_err(AgentError::new)?;
+    let mut frames = JsonReader::new(pipes.stdout);
+    let control = Control::new(JsonWriter::new(pipes.stdin));
+    let conversation = Conversation::new(invocation, link, control);
+    match conversation.run(&mut frames, &mut commands, &mut process).await {
+        Ok(()) => {
+            process.shut_down().await;
+            Ok(())
+        }
+        Err(problem) => Err(AgentError::new(process.fail(problem).await)),
+    }
+}
