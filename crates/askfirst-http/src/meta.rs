@@ -1,6 +1,6 @@
 //! Routes about the server itself.
 
-use askfirst_wire::Health;
+use askfirst_wire::Done;
 use hyper::Method;
 
 use crate::access::Role;
@@ -13,14 +13,14 @@ pub(crate) fn routes() -> Vec<Route> {
     vec![
         Route::new(Method::GET, "/healthz", "Say that the server is up", health)
             .open_to(Role::Anyone)
-            .gives::<Health>(),
+            .gives::<Done>(),
         Route::new(Method::GET, "/openapi.json", "Describe both interfaces", describe)
             .gives_content("application/json"),
     ]
 }
 
 async fn health(_: Exchange) -> Answer {
-    ok(&Health { ok: true })
+    ok(&Done { ok: true })
 }
 
 async fn describe(exchange: Exchange) -> Answer {

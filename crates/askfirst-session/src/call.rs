@@ -25,6 +25,8 @@ pub struct Call {
     pub description: Option<String>,
     /// The subagent that makes the call.
     pub agent_id: Option<String>,
+    /// No preset or allow rule lets it run: unless it is denied, a person decides.
+    pub person_only: bool,
     /// A deadline of this call's own, which holds in an attended session too.
     pub timeout_ms: Option<u64>,
 }

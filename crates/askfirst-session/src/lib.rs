@@ -39,6 +39,7 @@ pub use gateway::{Gateway, WebSession};
 pub use inbox::{InboxSubscription, InboxUpdate};
 pub use link::{AgentLink, Screened};
 pub use permit::{Grant, Permit, PermitVoid};
+pub use redact::input_for_log;
 pub use runner::{
     AgentCommand, AgentError, AgentReply, Commands, EXTERNAL_RUNNER, Launch, Runner, RunnerTraits,
 };

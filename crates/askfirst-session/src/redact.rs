@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 /// Where the writing tools put a file's text, at the top or inside `edits` and `changes`.
 const CONTENT_FIELDS: [&str; 5] = ["content", "old_string", "new_string", "new_source", "diff"];
 
-/// The input with `{sha256, bytes}` in place of each piece of a file.
-pub(crate) fn for_log(action: &Action, input: &Input) -> Input {
+/// A call's input as the log keeps it: with `{sha256, bytes}` in place of each piece of a file.
+pub fn input_for_log(action: &Action, input: &Input) -> Input {
     match action {
         Action::Write { .. } | Action::Malformed { .. } | Action::Mcp { .. } => {
             redact_fields(input)

@@ -19,6 +19,11 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     {
         use std::os::unix::fs::PermissionsExt;
         let mode = path.metadata()?.permissions().mode();
+        if mode & 0o1000 != 0 {
+            return Err(io::Error::other(
+                "the folder is shared between users; name one of its own",
+            ));
+        }
         if mode & 0o077 != 0 {
             std::fs::set_permissions(path, PermissionsExt::from_mode(mode & !0o077))?;
         }

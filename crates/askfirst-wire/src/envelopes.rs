@@ -29,6 +29,6 @@ envelopes! {
     RuleListing { rules: Vec<RememberedRule> }
     /// How many entries were removed.
     Pruned { pruned: usize }
-    /// The server is up.
-    Health { ok: bool }
+    /// It went well, and there is no more to say.
+    Done { ok: bool }
 }

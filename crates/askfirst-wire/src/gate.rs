@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, ResolvedBy};
+use crate::json::is_false;
+use crate::{Input, Outcome, ResolvedBy};
 
 /// The body of `POST /v1/gate`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,15 @@ pub struct GateRequest {
     /// The caller's id for the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// The workspace, where the first call's `cwd` is not its root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    /// The agent has a mode of its own and chose to ask, so no restricted preset covers the call.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub agent_asked: bool,
+    /// No preset or allow rule lets it run: unless it is denied, a person decides.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub person_only: bool,
 }
 
 /// The gate's verdict, which the caller enforces.
@@ -38,8 +48,10 @@ pub enum GateReply {
         message: String,
         /// Who said so.
         resolved_by: ResolvedBy,
+        /// How the request ended.
+        outcome: Outcome,
         /// The person also asked to stop the turn.
-        #[serde(default, skip_serializing_if = "crate::json::is_false")]
+        #[serde(default, skip_serializing_if = "is_false")]
         interrupt: bool,
     },
 }

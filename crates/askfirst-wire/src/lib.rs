@@ -17,8 +17,10 @@ mod envelopes;
 mod event;
 mod gate;
 mod inbox;
+mod jobs;
 mod json;
 mod log;
+mod notification;
 mod request;
 mod rules;
 mod server;
@@ -27,12 +29,17 @@ mod socket;
 
 pub use askfirst_policy::{Input, Mode, Preset, QuestionBehavior, RuleList};
 pub use decision::{Behavior, Decision, Outcome, Remember, ResolvedBy};
-pub use envelopes::{Health, OneRule, OneSession, Pruned, Resolved, RuleListing, SessionList};
+pub use envelopes::{Done, OneRule, OneSession, Pruned, Resolved, RuleListing, SessionList};
 pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, TurnResult};
 pub use gate::{GateReply, GateRequest};
 pub use inbox::{InboxEntry, InboxFrame, InboxPage};
+pub use jobs::{
+    CreateJobRequest, JobEvent, JobEventKind, JobInfo, JobProgress, JobResult, JobStatus, JobUsage,
+    QueueFrame, QueueStats, Webhook, WebhookDetail,
+};
 pub use json::{ErrorBody, MAX_DEPTH, from_object};
 pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};
+pub use notification::{Notification, NotificationBody, TurnSummary};
 pub use request::{Operation, PermissionRequest, Span};
 pub use rules::{NewRule, RememberedRule, Scope};
 pub use server::{RunnerInfo, ServerInfo};

@@ -61,6 +61,14 @@ pub struct DecidedBy {
     pub client: Option<String>,
 }
 
+impl From<&askfirst_policy::Verdict> for DecidedBy {
+    fn from(verdict: &askfirst_policy::Verdict) -> Self {
+        let (reason, rule) =
+            (verdict.reason().to_string(), verdict.rule().map(ToString::to_string));
+        Self { reason: Some(reason), rule, client: None }
+    }
+}
+
 /// The query of `GET /v1/decisions`. Every filter that is set must match.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -1,6 +1,6 @@
 //! The gate, for an agent that runs elsewhere.
 
-use askfirst_wire::{GateReply, GateRequest};
+use askfirst_wire::{Done, GateReply, GateRequest};
 use hyper::Method;
 
 use super::INVALID;
@@ -15,6 +15,15 @@ pub(super) fn routes() -> Vec<Route> {
             .open_to(Role::Agent)
             .takes::<GateRequest>()
             .gives::<GateReply>(),
+        Route::new(
+            Method::POST,
+            "/v1/gate/withdraw",
+            "Withdraw a call that was answered elsewhere",
+            withdraw,
+        )
+        .open_to(Role::Agent)
+        .takes::<GateRequest>()
+        .gives::<Done>(),
     ]
 }
 
@@ -22,4 +31,10 @@ pub(super) fn routes() -> Vec<Route> {
 async fn gate(mut exchange: Exchange) -> Answer {
     let request = exchange.json(INVALID)?;
     ok(&exchange.state.gateway.gate(request).await?)
+}
+
+async fn withdraw(mut exchange: Exchange) -> Answer {
+    let request = exchange.json(INVALID)?;
+    exchange.state.gateway.withdraw_from_gate(request).await;
+    ok(&Done { ok: true })
 }

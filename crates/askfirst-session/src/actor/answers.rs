@@ -4,7 +4,7 @@ use askfirst_approval::{Answer, DecideError, Ending, Recheck, RequestId};
 use askfirst_policy::{Action, Authority, Context, Mode, Outcome as Judged, Rule, RuleList};
 use askfirst_wire::{Behavior, DecidedBy, Decision, Input, Outcome, Remember, ResolvedBy, Scope};
 
-use super::calls::{Allowance, Held, grounds};
+use super::calls::{Allowance, Held};
 use super::outbox::Step;
 use super::{Actor, Reply, Response};
 use crate::basis::Basis;
@@ -193,7 +193,7 @@ fn recheck(
         (Judged::Deny, Some(_)) => {
             Err(SessionError::Forbidden(format!("the edit is refused. {}", verdict.reason())))
         }
-        (Judged::Deny, None) => Ok(Err(grounds(&verdict))),
+        (Judged::Deny, None) => Ok(Err(DecidedBy::from(&verdict))),
         (_, None) if verdict.paths() != held.verdict.paths() => Ok(Err(DecidedBy {
             reason: Some(
                 "The path no longer leads to the file that was shown for approval.".to_owned(),

@@ -48,14 +48,6 @@ impl Allowance {
     }
 }
 
-pub(super) fn grounds(verdict: &Verdict) -> DecidedBy {
-    DecidedBy {
-        reason: Some(verdict.reason().to_string()),
-        rule: verdict.rule().map(ToString::to_string),
-        client: None,
-    }
-}
-
 impl Actor {
     pub(super) async fn judge(&mut self, mut ask: Box<Ask>) {
         if ask.stage == Stage::AgentAsks {
@@ -72,6 +64,9 @@ impl Actor {
             Err(denial) => return self.deny(ask, None, denial, DecidedBy::default()),
         };
         match verdict.outcome() {
+            outcome if ask.call.person_only && outcome != Judged::Deny => {
+                self.hold(ask, verdict, None)
+            }
             Judged::Classify if !self.traits.own_classifier => self.classify(ask, verdict),
             _ => self.act_on(ask, verdict, None),
         }
@@ -104,7 +99,7 @@ impl Actor {
 
     /// `doubt` is why the classifier passed the call on.
     pub(super) fn act_on(&mut self, ask: Box<Ask>, verdict: Verdict, doubt: Option<String>) {
-        let decided_by = grounds(&verdict);
+        let decided_by = DecidedBy::from(&verdict);
         // Clients see every question, even one that policy answers.
         let is_answered = matches!(verdict.outcome(), Judged::Allow | Judged::Deny);
         let subject = (ask.action == Action::Question && is_answered).then(|| {
@@ -190,11 +185,13 @@ impl Actor {
     }
 
     pub(super) fn withdraw_where(&mut self, matches: &dyn Fn(&Call) -> bool) {
-        let mut asks = self.approvals.iter().map(|(_, pending)| &pending.request.ask);
-        let ticket = asks.find(|ask| matches(&ask.call)).map(|ask| ask.ticket);
-        drop(asks);
-        if let Some(ticket) = ticket {
-            self.withdraw(ticket);
+        let found =
+            self.approvals.iter().find(|(_, it)| matches(&it.request.ask.call)).map(|(id, _)| id);
+        if let Some(settled) = found.and_then(|id| self.approvals.withdraw(now_ms(), id)) {
+            let (ask, subject) = self.release(settled);
+            let denial =
+                Denial::by_policy("Answered in the agent's own prompt", Outcome::Cancelled);
+            self.deny(ask, Some(subject), denial, DecidedBy::default());
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::outbox::Subject;
 use super::{Actor, Ask};
-use crate::{now_ms, redact};
+use crate::{input_for_log, now_ms};
 
 const TITLE_UNITS: usize = 80;
 
@@ -92,7 +92,7 @@ impl Actor {
         let Ask { call, action, .. } = ask;
         self.log_entry_of(
             &call.tool_name,
-            redact::for_log(action, &call.input),
+            input_for_log(action, &call.input),
             &call.tool_use_id,
             subject,
             by,

@@ -8,7 +8,7 @@ use askfirst_wire::{DecidedBy, Event, EventBody, Outcome, PermissionRequest};
 
 use super::Actor;
 use super::outbox::{Ruling, Step, Subject};
-use crate::{Chunk, Denial, SessionError, StoreError, now_ms, redact};
+use crate::{Chunk, Denial, SessionError, StoreError, input_for_log, now_ms};
 
 impl Actor {
     /// `stored_authority` is what the store had, before today's limits were applied.
@@ -22,7 +22,7 @@ impl Actor {
                 listing: None,
                 waited_ms: now_ms().saturating_sub(card.created_at),
             };
-            let input = redact::for_log(&Action::parse(&card.tool_name, &card.input), &card.input);
+            let input = input_for_log(&Action::parse(&card.tool_name, &card.input), &card.input);
             let by = DecidedBy::default();
             let entry =
                 self.log_entry_of(&card.tool_name, input, &card.tool_use_id, Some(&subject), by);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use askfirst_policy::{Action, Outcome as Judged, Reason, Rule, RuleList};
-use askfirst_wire::{RememberedRule, Scope};
+use askfirst_wire::{DecidedBy, RememberedRule, Scope};
 
 use super::Actor;
-use super::calls::{Allowance, grounds};
+use super::calls::Allowance;
 use crate::core::blocking;
 use crate::project_rules::remembered;
 use crate::{SessionError, now_ms};
@@ -87,13 +87,14 @@ impl Actor {
             // A change of mode leaves requests pending, so what the preset covers does not count.
             let is_covered = verdict.outcome() == Judged::Allow
                 && ask.action != Action::Question
+                && !ask.call.person_only
                 && !matches!(verdict.reason(), Reason::Preset(_));
             verdicts.extend(is_covered.then_some(verdict));
             is_covered
         });
         for (settled, verdict) in covered.into_iter().zip(verdicts) {
             let (ask, subject) = self.release(settled);
-            let decided_by = grounds(&verdict);
+            let decided_by = DecidedBy::from(&verdict);
             self.allow(ask, Some(subject), Allowance::by_policy(verdict), decided_by);
         }
     }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use askfirst_wire::{CreateSessionRequest, GateReply, GateRequest, ResolvedBy};
+use askfirst_policy::Mode;
+use askfirst_wire::{CreateSessionRequest, GateReply, GateRequest};
 use sha2::{Digest, Sha256};
 
 use super::Gateway;
@@ -17,45 +18,69 @@ impl Gateway {
     /// # Errors
     /// The request is invalid or its session cannot be had. The caller must treat that as a deny.
     pub async fn gate(&self, request: GateRequest) -> Result<GateReply, SessionError> {
-        let GateRequest { session, cwd, tool_name, input, tool_use_id } = request;
-        if tool_name.is_empty() {
-            return Err(SessionError::Invalid("toolName is required".to_owned()));
-        }
-        let session = self.gate_session(&session, &cwd).await?;
-        let tool_use_id = tool_use_id.unwrap_or_default();
-        let call = Call { tool_name, input, tool_use_id, cwd: Some(cwd.into()), ..Call::default() };
-        Ok(match session.link().authorize(call).await.map(crate::Permit::redeem) {
-            Ok(Ok(grant)) => GateReply::Allow { updated_input: grant.into_input() },
-            Ok(Err(void)) => GateReply::Deny {
-                message: void.to_string(),
-                resolved_by: ResolvedBy::Policy,
-                interrupt: false,
-            },
-            Err(Denial { message, resolved_by, interrupt, .. }) => {
-                GateReply::Deny { message, resolved_by, interrupt }
+        let link = self.gate_session(&request).await?.link();
+        let call = Call {
+            tool_name: request.tool_name,
+            input: request.input,
+            tool_use_id: request.tool_use_id.unwrap_or_default(),
+            cwd: Some(request.cwd.into()),
+            person_only: request.person_only,
+            ..Call::default()
+        };
+        let permit =
+            if request.agent_asked { link.ask(call).await } else { link.authorize(call).await };
+        let grant =
+            permit.and_then(|it| it.redeem().map_err(|void| Denial::rejected(void.to_string())));
+        Ok(match grant {
+            Ok(grant) => GateReply::Allow { updated_input: grant.into_input() },
+            Err(Denial { message, resolved_by, outcome, interrupt }) => {
+                GateReply::Deny { message, resolved_by, outcome, interrupt }
             }
         })
     }
 
-    /// The unattended session that a caller's `key` names. Its first use fixes the workspace.
-    ///
-    /// # Errors
-    /// As for [`gate`](Self::gate).
-    pub async fn gate_session(&self, key: &str, cwd: &str) -> Result<Session, SessionError> {
+    /// Withdraws the oldest waiting call that this one repeats, since its agent has an answer
+    /// from its own prompt. That answer may have added fields to the input.
+    pub async fn withdraw_from_gate(&self, request: GateRequest) {
+        let Some(session) = self.registry.get(&Self::gate_session_id(&request.session)) else {
+            return;
+        };
+        let link = session.link();
+        link.withdraw_where(move |call| {
+            let is_repeated = |(field, value)| request.input.get(field) == Some(value);
+            call.tool_name == request.tool_name && call.input.iter().all(is_repeated)
+        });
+        link.flushed().await;
+    }
+
+    /// The id of the session that a caller's key names. It is a hash, so that no key can name a
+    /// session that a client created.
+    pub fn gate_session_id(key: &str) -> String {
+        format!("gate-{}", hex::encode(&Sha256::digest(key)[..16]))
+    }
+
+    async fn gate_session(&self, request: &GateRequest) -> Result<Session, SessionError> {
+        let key = request.session.clone();
+        let workspace = request.workspace.as_ref().unwrap_or(&request.cwd).clone();
+        let invalid = |message: &str| Err(SessionError::Invalid(message.to_owned()));
         if key.is_empty() || key.len() > MAX_KEY_BYTES {
-            return Err(SessionError::Invalid(format!(
-                "session must be from 1 to {MAX_KEY_BYTES} bytes"
-            )));
+            return invalid(&format!("session must be from 1 to {MAX_KEY_BYTES} bytes"));
         }
-        if !Path::new(cwd).is_absolute() {
-            return Err(SessionError::Invalid("cwd must be an absolute path".to_owned()));
+        if !Path::new(&request.cwd).is_absolute() || !Path::new(&workspace).is_absolute() {
+            return invalid("cwd and workspace must be absolute paths");
         }
-        // Hashed, so that no key can name a session that a client created.
-        let id = format!("gate-{}", hex::encode(&Sha256::digest(key)[..16]));
-        let (key, cwd, runner) = (key.to_owned(), cwd.to_owned(), Some(EXTERNAL_RUNNER.to_owned()));
-        self.find_or_create(id, move |gateway| {
-            let request = CreateSessionRequest { cwd, runner, ..CreateSessionRequest::default() };
-            Ok(NewSession { title: Some(key), ..gateway.describe(request)? })
+        if request.tool_name.is_empty() {
+            return invalid("toolName is required");
+        }
+        let first = CreateSessionRequest {
+            cwd: workspace,
+            runner: Some(EXTERNAL_RUNNER.to_owned()),
+            // A wider default must not switch off the prompts of an agent that has its own.
+            permission_mode: request.agent_asked.then_some(Mode::Default),
+            ..CreateSessionRequest::default()
+        };
+        self.find_or_create(Self::gate_session_id(&key), move |gateway| {
+            Ok(NewSession { title: Some(key), ..gateway.describe(first)? })
         })
         .await
     }

@@ -37,7 +37,7 @@ impl Registry {
         self.all()
     }
 
-    fn get(&self, id: &str) -> Option<Session> {
+    pub(super) fn get(&self, id: &str) -> Option<Session> {
         self.live.read().get(id).cloned()
     }
 

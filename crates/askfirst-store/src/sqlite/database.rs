@@ -1,6 +1,7 @@
 //! Opening the database, and its connections.
 
 use std::error::Error;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -40,20 +41,8 @@ pub(crate) struct Database {
 
 impl Database {
     pub(super) fn open(data_dir: &Path) -> Fallible<Self> {
-        create_private_dir(data_dir)?;
-        let starting = private_options().open(data_dir.join("start.lock"))?;
-        starting.lock()?;
-
+        let (writer, _starting) = open_writer(data_dir)?;
         let path = data_dir.join(FILE_NAME);
-        if !path.try_exists()? {
-            private_options().open(&path)?;
-        }
-        let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let version = check_version(&writer)?;
-        writer.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
-        if version < MIGRATIONS.len() {
-            Migrations::from_slice(MIGRATIONS).to_latest(&mut writer)?;
-        }
         let owner = Owner::register(data_dir)?;
         Ok(Self { path, readers: Mutex::default(), writer: Mutex::new(writer), owner })
     }
@@ -100,6 +89,25 @@ impl Database {
         }
         result.map_err(StoreError::failed)
     }
+}
+
+/// An up-to-date database, and the lock that keeps other processes from starting meanwhile.
+pub(super) fn open_writer(data_dir: &Path) -> Fallible<(Connection, File)> {
+    create_private_dir(data_dir)?;
+    let starting = private_options().open(data_dir.join("start.lock"))?;
+    starting.lock()?;
+
+    let path = data_dir.join(FILE_NAME);
+    if !path.try_exists()? {
+        private_options().open(&path)?;
+    }
+    let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let version = check_version(&writer)?;
+    writer.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
+    if version < MIGRATIONS.len() {
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut writer)?;
+    }
+    Ok((writer, starting))
 }
 
 pub(super) fn connect(path: &Path, access: OpenFlags) -> Fallible<Connection> {

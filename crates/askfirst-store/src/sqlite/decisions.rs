@@ -23,7 +23,11 @@ pub(super) fn append(db: &Connection, batch: &Batch) -> Fallible<()> {
     Ok(())
 }
 
-fn insert(db: &Connection, entry: &DecisionRecord, provisional: Option<&str>) -> Fallible<usize> {
+pub(super) fn insert(
+    db: &Connection,
+    entry: &DecisionRecord,
+    provisional: Option<&str>,
+) -> Fallible<usize> {
     Ok(db.prepare_cached("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(
         params![
             entry.ts,

@@ -12,6 +12,7 @@ use std::path::Path;
 use askfirst_session::wire::{DecisionQuery, DecisionRecord, RememberedRule};
 use askfirst_session::{Batch, Chunk, SessionRecord, Store, StoreError, StoredSession};
 use rusqlite::OpenFlags;
+use rusqlite::config::DbConfig;
 
 pub(crate) use self::database::{Database, Fallible, Outlast};
 use self::owner::Owner;
@@ -52,6 +53,20 @@ impl SqliteStore {
             }
         };
         peek().map_err(|error| unopened(data_dir, &error))
+    }
+
+    /// Logs one decision, for a short process that runs no session.
+    ///
+    /// # Errors
+    /// The database cannot be written.
+    pub fn log_one(data_dir: &Path, entry: &DecisionRecord) -> Result<(), StoreError> {
+        let log = || {
+            let db = database::open_writer(data_dir)?.0;
+            // A checkpoint syncs the disk, which every call would then wait for.
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            decisions::insert(&db, entry, None).map(drop)
+        };
+        log().map_err(|error| unopened(data_dir, &error))
     }
 }
 

@@ -1,0 +1,96 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{answer, doctor, generate, hook, log, pending, serve, watch};
+use crate::places::Places;
+
+/// Lets a coding agent's safe calls run, refuses forbidden ones, and holds the rest for a person.
+///
+/// With no command, it serves.
+#[derive(Parser)]
+#[command(name = "askfirst", version)]
+pub struct Cli {
+    /// The data folder [default: the platform's]
+    #[arg(long, global = true, env = "ASKFIRST_HOME", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The configuration [default: askfirst.toml in the data folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    serve: serve::Args,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(serve::Args),
+    /// List the requests that wait
+    Pending(pending::Args),
+    /// Allow a request
+    Allow(answer::AllowArgs),
+    /// Deny a request
+    Deny(answer::DenyArgs),
+    /// Answer requests with single keys as they come
+    Watch,
+    /// Show, export or prune the decision log
+    Log(log::Args),
+    /// Put an agent that you run yourself behind the same rules, inbox and log
+    #[command(subcommand)]
+    Hook(hook::Agent),
+    /// Say which agents, model and sandbox work here
+    Doctor,
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the JSON Schema of askfirst.toml
+    Schema,
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man {
+        /// The folder
+        folder: PathBuf,
+    },
+}
+
+impl Cli {
+    /// Runs the command that was asked for.
+    pub fn run(self) -> Result<ExitCode> {
+        let Self { data_dir, config, serve, command } = self;
+        let places = || Places::find(data_dir.clone(), config.clone());
+        anyhow::ensure!(
+            command.is_none() || serve == serve::Args::default(),
+            "--listen, --root and --no-auth go after `serve`"
+        );
+        match command.unwrap_or(Command::Serve(serve)) {
+            Command::Serve(args) => block_on(serve::run(&places()?, args)),
+            Command::Pending(args) => block_on(pending::run(&places()?, args)),
+            Command::Allow(args) => block_on(answer::allow(&places()?, args)),
+            Command::Deny(args) => block_on(answer::deny(&places()?, args)),
+            Command::Watch => block_on(watch::run(&places()?)),
+            Command::Log(args) => block_on(log::run(&places()?, args)),
+            Command::Hook(agent) => hook::run(&places()?, agent),
+            Command::Doctor => block_on(doctor::run(&places()?)),
+            Command::Completions { shell } => generate::completions(shell),
+            Command::Schema => generate::schema(),
+            Command::Man { folder } => generate::man_pages(&folder),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// One thread serves everything: what blocks runs on tokio's pool, and a call costs no hand-over.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+    result
+}

@@ -1,0 +1,54 @@
+//! Claude Code's own prompt, shared with the inbox. The first answer wins.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use askfirst_wire::{GateReply, GateRequest, Outcome};
+use serde_json::{Value, json};
+
+use super::Payload;
+use crate::discovery;
+use crate::places::Places;
+
+/// Claude Code waits for the hook that clears a card, so a hung server must not hold it.
+const CLEAR_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Puts the prompt in the inbox. `None` leaves it to the terminal.
+pub async fn share(places: &Places, payload: &Payload) -> Result<Option<Value>> {
+    let Some(client) = discovery::client(places, &places.agent_token())? else { return Ok(None) };
+    let decision = match client.gate(&gate_request(payload)).await? {
+        GateReply::Allow { updated_input } if updated_input == payload.tool_input => {
+            json!({ "behavior": "allow" })
+        }
+        GateReply::Allow { updated_input } => {
+            json!({ "behavior": "allow", "updatedInput": updated_input })
+        }
+        GateReply::Deny { outcome: Outcome::Rejected, message, interrupt, .. } => {
+            json!({ "behavior": "deny", "message": message, "interrupt": interrupt })
+        }
+        GateReply::Deny { .. } => return Ok(None),
+    };
+    Ok(Some(json!({ "decision": decision })))
+}
+
+/// The call has run, so a card that is still there was answered in the terminal.
+pub async fn clear(places: &Places, payload: &Payload) -> Result<()> {
+    if let Some(client) = discovery::client(places, &places.agent_token())? {
+        tokio::time::timeout(CLEAR_TIMEOUT, client.withdraw(&gate_request(payload))).await??;
+    }
+    Ok(())
+}
+
+fn gate_request(payload: &Payload) -> GateRequest {
+    GateRequest {
+        session: payload.gate_key(),
+        cwd: payload.cwd.display().to_string(),
+        tool_name: payload.tool_name.clone(),
+        input: payload.tool_input.clone(),
+        tool_use_id: payload.tool_use_id.clone(),
+        workspace: Some(payload.workspace().display().to_string()),
+        agent_asked: true,
+        // An allow rule must not carry a change into plan mode.
+        person_only: payload.is_planning(),
+    }
+}

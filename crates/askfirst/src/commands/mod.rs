@@ -1,0 +1,10 @@
+//! One module for each command.
+
+pub mod answer;
+pub mod doctor;
+pub mod generate;
+pub mod hook;
+pub mod log;
+pub mod pending;
+pub mod serve;
+pub mod watch;

@@ -1,0 +1,33 @@
+//! `askfirst pending`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+
+use crate::discovery;
+use crate::places::Places;
+use crate::terminal::{Paint, card};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(places: &Places, args: Args) -> Result<()> {
+    let entries = discovery::approver(places)?.pending().await?;
+    let mut out = io::stdout().lock();
+    if entries.is_empty() && !args.json {
+        writeln!(out, "Nothing is waiting.")?;
+    }
+    for entry in entries {
+        let text = if args.json {
+            serde_json::to_string(&entry)?
+        } else {
+            card(&entry, Paint::for_stdout())
+        };
+        writeln!(out, "{text}")?;
+    }
+    Ok(())
+}

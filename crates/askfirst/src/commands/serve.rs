@@ -1,0 +1,187 @@
+//! `askfirst serve`.
+
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use askfirst_http::{Access, HttpConfig, HttpService};
+use askfirst_session::Gateway;
+use askfirst_store::{SqliteStore, WebSettingsFile, read_or_create_secret};
+use tokio::net::TcpListener;
+
+use crate::config::Config;
+use crate::discovery::{Announcement, variable};
+use crate::places::Places;
+use crate::wiring;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7483";
+
+#[derive(clap::Args, Default, PartialEq, Eq)]
+pub struct Args {
+    /// The address to listen on; port 0 picks one [default: 127.0.0.1:7483]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// A folder under which agents may work, in place of the configured ones [default: this folder]
+    #[arg(long = "root", value_name = "DIR")]
+    roots: Vec<PathBuf>,
+    /// Ask for no token. Any local process, an agent too, can then answer requests
+    #[arg(long)]
+    no_auth: bool,
+}
+
+pub async fn run(places: &Places, args: Args) -> Result<()> {
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let mut config = Config::load(places)?;
+    let roots = roots(places, args.roots, config.roots.take())?;
+    let gateway_config = wiring::gateway_config(places, &mut config, roots)?;
+
+    let wanted = args.listen.as_deref().unwrap_or(DEFAULT_ADDRESS);
+    let listener = TcpListener::bind(wanted).await;
+    let listener = listener
+        .with_context(|| format!("cannot listen on {wanted}; --listen picks another address"))?;
+    let bound = listener.local_addr()?;
+    ensure!(
+        !args.no_auth || (bound.ip().is_loopback() && config.public_url.is_none()),
+        "--no-auth is refused off loopback and with public_url: anyone who reaches the port could run commands"
+    );
+
+    let store = Arc::new(SqliteStore::open(&places.data_dir)?);
+    let access = if args.no_auth { Access::Open } else { tokens(places)? };
+    let address = reachable(bound);
+    let banner = banner(address, &access, &gateway_config.roots);
+    let gateway = Gateway::new(gateway_config, store);
+    let web_settings = Arc::new(WebSettingsFile::in_folder(&places.data_dir));
+    let http =
+        HttpConfig { public_url: config.public_url, ..HttpConfig::new(access, web_settings) };
+    let service = HttpService::new(gateway.clone(), http);
+
+    raise_open_file_limit();
+    let signal = stop_signal()?;
+    let _announcement =
+        Announcement::new(&places.data_dir, address).context("cannot write to the data folder")?;
+    // Whoever started the server may have stopped reading.
+    let _ = io::stdout().write_all(banner.as_bytes());
+    tokio::spawn(recover(gateway.clone()));
+
+    let stop = async {
+        signal.await;
+        gateway.shutdown().await;
+    };
+    askfirst_http::serve(listener, service, stop).await;
+    Ok(())
+}
+
+fn roots(
+    places: &Places,
+    flags: Vec<PathBuf>,
+    configured: Option<Vec<PathBuf>>,
+) -> Result<Vec<PathBuf>> {
+    for root in &flags {
+        ensure!(root.is_dir(), "--root {} is not a folder", root.display());
+    }
+    if let Some(roots) = Some(flags).filter(|flags| !flags.is_empty()).or(configured) {
+        return Ok(roots);
+    }
+    let here = std::env::current_dir().context("cannot read the current folder")?;
+    let home = places.home.as_ref().and_then(|home| home.canonicalize().ok());
+    let is_too_wide = here.parent().is_none() || home.is_some_and(|home| home.starts_with(&here));
+    Ok(if is_too_wide { Vec::new() } else { vec![here] })
+}
+
+fn tokens(places: &Places) -> Result<Access> {
+    let secret = |path: &Path| {
+        read_or_create_secret(path, hex::encode)
+            .with_context(|| format!("cannot use {}", path.display()))
+    };
+    let approver =
+        variable("ASKFIRST_TOKEN").map_or_else(|| secret(&places.approver_token()), Ok)?;
+    let agent = secret(&places.agent_token())?;
+    ensure!(
+        approver != agent,
+        "the approver token is the same as the agent token; unset ASKFIRST_TOKEN"
+    );
+    ensure!(
+        approver.bytes().all(|byte| byte.is_ascii_graphic()),
+        "the token must be ASCII with no spaces, since it travels in a header"
+    );
+    Ok(Access::Tokens { approver, agent })
+}
+
+/// Where a client on this machine connects to.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
+}
+
+fn banner(address: SocketAddr, access: &Access, roots: &[PathBuf]) -> String {
+    let fragment = match access {
+        Access::Tokens { approver, .. } => {
+            format!(
+                "#{}",
+                url::form_urlencoded::Serializer::new(String::new())
+                    .append_pair("token", approver)
+                    .finish()
+            )
+        }
+        Access::Open => String::new(),
+    };
+    let roots = match roots {
+        [] => "none, so no agent can be started; name one with --root DIR".to_owned(),
+        roots => roots.iter().map(|root| root.display().to_string()).collect::<Vec<_>>().join(", "),
+    };
+    format!(
+        "askfirst is listening on http://{address}\n  Inbox: http://{address}/{fragment}\n  Roots: {roots}\n"
+    )
+}
+
+async fn recover(gateway: Gateway) {
+    if let Err(error) = gateway.recover().await {
+        tracing::error!("cannot settle what the last server left pending: {error}");
+    }
+}
+
+/// The usual soft limit of 1,024 is far below the limit on connections.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let wanted =
+            (2 * u64::from(askfirst_http::MAX_CONNECTIONS)).min(limit.maximum.unwrap_or(u64::MAX));
+        if limit.current.is_some_and(|current| current < wanted) {
+            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+        }
+    }
+}
+
+/// Listens from the call on, not from the first poll.
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}

@@ -1,0 +1,123 @@
+//! `askfirst.toml`.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use askfirst_http::PublicUrl;
+use askfirst_model::ModelConfig;
+use askfirst_policy::{Preset, Rule, RuleList, RuleSet};
+use askfirst_runner::process::AgentSettings;
+use askfirst_session::MAX_TIMEOUT_MS;
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::places::Places;
+
+/// askfirst's configuration. Every key is optional.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The folders under which an agent may be started. The default is the folder where the
+    /// server starts, unless that holds the home folder.
+    pub roots: Option<Vec<PathBuf>>,
+    /// The folders where a repository's own agent settings may load.
+    pub trusted_roots: Vec<PathBuf>,
+    /// The one address besides loopback to accept, behind a TLS proxy or tunnel.
+    #[serde(deserialize_with = "public_url", skip_serializing)]
+    #[schemars(with = "Option<String>")]
+    pub public_url: Option<PublicUrl>,
+    /// The preset of a session that names none, and of `/api` sessions until one is saved.
+    pub default_preset: Preset,
+    /// The runner of a `/v1` session that names none: `claude` where it is installed, else `builtin`.
+    pub default_runner: Option<String>,
+    /// How long a request of an unattended session waits; 300,000 by default.
+    #[serde(deserialize_with = "timeout")]
+    #[schemars(range(max = MAX_TIMEOUT_MS))]
+    pub approval_timeout_ms: Option<u64>,
+    /// Forbids `bypassPermissions` and `danger-full-access`.
+    pub disable_bypass: bool,
+    /// Forbids `auto` mode.
+    pub disable_auto_mode: bool,
+    /// Rules for every session.
+    pub permissions: Permissions,
+    /// The model of the built-in runner and the classifier.
+    pub model: Option<ModelConfig>,
+    /// How each agent is started. A name that askfirst does not know is an ACP agent.
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub agents: BTreeMap<String, AgentSettings>,
+}
+
+/// The three lists of rules.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    /// Calls that run unasked.
+    #[schemars(with = "Vec<String>")]
+    allow: Vec<Rule>,
+    /// Calls that a person must answer, in every mode.
+    #[schemars(with = "Vec<String>")]
+    ask: Vec<Rule>,
+    /// Calls that never run.
+    #[schemars(with = "Vec<String>")]
+    deny: Vec<Rule>,
+}
+
+impl Permissions {
+    /// The lists as one set.
+    pub fn into_rules(self) -> RuleSet {
+        let lists =
+            [(RuleList::Allow, self.allow), (RuleList::Ask, self.ask), (RuleList::Deny, self.deny)];
+        lists
+            .into_iter()
+            .flat_map(|(list, rules)| rules.into_iter().map(move |rule| (list, rule)))
+            .collect()
+    }
+}
+
+impl Config {
+    /// Reads the configuration. Only the default file may be absent.
+    pub fn load(places: &Places) -> Result<Self> {
+        let path = places.config();
+        let is_optional = places.named_config.is_none() && !path.is_symlink();
+        let mut config = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && is_optional => Ok(Self::default()),
+            text => text.map_err(Into::into).and_then(|text| Self::parse(&text)),
+        }
+        .with_context(|| format!("cannot use {}", path.display()))?;
+
+        let base = path.parent().unwrap_or(Path::new("/"));
+        for root in config.roots.iter_mut().flatten().chain(&mut config.trusted_roots) {
+            *root = match root.strip_prefix("~") {
+                Ok(rest) => places
+                    .home
+                    .as_ref()
+                    .context("a root starts with ~, and there is no home folder")?
+                    .join(rest),
+                Err(_) => base.join(&root),
+            };
+        }
+        Ok(config)
+    }
+
+    /// Reads the text of a configuration. An error shows its line.
+    pub fn parse(text: &str) -> Result<Self> {
+        Ok(toml::from_str(text)?)
+    }
+
+    /// The MCP servers whose tools are denied.
+    pub fn disabled_mcp_servers(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+fn public_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<PublicUrl>, D::Error> {
+    String::deserialize(input)?.parse().map(Some).map_err(Error::custom)
+}
+
+fn timeout<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    let milliseconds = Some(u64::deserialize(input)?).filter(|ms| *ms <= MAX_TIMEOUT_MS);
+    milliseconds.map(Some).ok_or_else(|| Error::custom(format!("the most is {MAX_TIMEOUT_MS}")))
+}
