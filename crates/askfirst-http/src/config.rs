@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use askfirst_jobs::JobQueue;
 use askfirst_session::WebSettings;
 use url::{Position, Url};
 
@@ -19,12 +20,20 @@ pub struct HttpConfig {
     pub web_settings: Arc<dyn WebSettings>,
     /// The runner of an `/api` session that names none.
     pub web_runner: String,
+    /// Without one, the job routes answer 404.
+    pub jobs: Option<JobQueue>,
 }
 
 impl HttpConfig {
     /// A service for loopback alone, whose `/api` sessions use the built-in runner.
     pub fn new(access: Access, web_settings: Arc<dyn WebSettings>) -> Self {
-        Self { access, public_url: None, web_settings, web_runner: "builtin".to_owned() }
+        Self {
+            access,
+            public_url: None,
+            web_settings,
+            web_runner: "builtin".to_owned(),
+            jobs: None,
+        }
     }
 }
 

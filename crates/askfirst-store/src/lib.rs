@@ -13,12 +13,14 @@
 //! ```
 #![cfg_attr(not(feature = "sqlite"), allow(rustdoc::broken_intra_doc_links))]
 
+mod jobs;
 mod memory;
 mod private_files;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod web_settings;
 
+pub use jobs::MemoryJobStore;
 pub use memory::MemoryStore;
 pub use private_files::{create_private_dir, read_or_create_secret, read_secret, write_private};
 #[cfg(feature = "sqlite")]

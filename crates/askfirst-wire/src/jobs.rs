@@ -132,6 +132,30 @@ pub struct JobInfo {
     pub meta: Option<Input>,
 }
 
+/// The answer that holds one job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct OneJob {
+    /// The job.
+    pub job: JobInfo,
+}
+
+/// The answer of `GET /v1/jobs`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct JobListing {
+    /// Oldest first.
+    pub jobs: Vec<JobInfo>,
+}
+
+/// The answer of `GET /v1/queue`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct QueueReport {
+    /// The queue now.
+    pub stats: QueueStats,
+}
+
 /// What a job has used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

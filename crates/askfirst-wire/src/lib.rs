@@ -34,8 +34,8 @@ pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, 
 pub use gate::{GateReply, GateRequest};
 pub use inbox::{InboxEntry, InboxFrame, InboxPage};
 pub use jobs::{
-    CreateJobRequest, JobEvent, JobEventKind, JobInfo, JobProgress, JobResult, JobStatus, JobUsage,
-    QueueFrame, QueueStats, Webhook, WebhookDetail,
+    CreateJobRequest, JobEvent, JobEventKind, JobInfo, JobListing, JobProgress, JobResult,
+    JobStatus, JobUsage, OneJob, QueueFrame, QueueReport, QueueStats, Webhook, WebhookDetail,
 };
 pub use json::{ErrorBody, MAX_DEPTH, from_object};
 pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};

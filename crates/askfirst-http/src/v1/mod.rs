@@ -1,7 +1,8 @@
-//! `/v1`: unattended sessions, the gate, the inbox, the log and the rules.
+//! `/v1`: unattended sessions, jobs, the gate, the inbox, the log and the rules.
 
 mod gate;
 mod inbox;
+mod jobs;
 mod log;
 mod rules;
 mod server;
@@ -19,6 +20,7 @@ pub(crate) fn routes() -> Vec<Route> {
         socket::routes,
         gate::routes,
         inbox::routes,
+        jobs::routes,
         log::routes,
         rules::routes,
         server::routes,

@@ -16,7 +16,8 @@ use crate::private_files::private_options;
 
 pub(super) const FILE_NAME: &str = "askfirst.db";
 /// The database's version is the number of these that it has had.
-const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql"))];
+const MIGRATIONS: &[M] =
+    &[M::up(concat!(include_str!("schema.sql"), include_str!("../jobs/schema.sql")))];
 /// How long to wait while another server writes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_READERS: usize = 2;

@@ -1,0 +1,105 @@
+//! Jobs, the queue's statistics and its WebSocket.
+
+use std::pin::pin;
+
+use askfirst_jobs::{InvalidTarget, JobError, JobQueue, QueueSubscription};
+use askfirst_session::SessionError;
+use askfirst_wire::{CreateJobRequest, JobListing, OneJob, QueueFrame, QueueReport};
+use futures::{SinkExt, StreamExt};
+use hyper::{Method, StatusCode};
+use hyper_tungstenite::tungstenite::protocol::CloseFrame;
+use hyper_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use hyper_tungstenite::tungstenite::{Error, Message};
+
+use super::INVALID;
+use crate::exchange::Exchange;
+use crate::refusal::Refusal;
+use crate::reply::{Answer, json, ok};
+use crate::routing::Route;
+use crate::websocket::{self, Socket, frame};
+
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::POST, "/v1/jobs", "Queue a job", submit)
+            .takes::<CreateJobRequest>()
+            .gives_with::<OneJob>(StatusCode::CREATED),
+        Route::new(Method::GET, "/v1/jobs", "List the jobs", list).gives::<JobListing>(),
+        Route::new(Method::GET, "/v1/jobs/{id}", "Show a job", show).gives::<OneJob>(),
+        Route::new(Method::DELETE, "/v1/jobs/{id}", "Cancel a job", cancel).gives::<OneJob>(),
+        Route::new(Method::GET, "/v1/queue", "Show the queue", stats).gives::<QueueReport>(),
+        Route::new(Method::GET, "/v1/queue/ws", "Follow the queue", attach)
+            .upgrades::<QueueFrame>(),
+    ]
+}
+
+fn queue(exchange: &Exchange) -> Result<&JobQueue, Refusal> {
+    let absent = || Refusal::new(StatusCode::NOT_FOUND, "not_found", "job queue not configured");
+    exchange.state.config.jobs.as_ref().ok_or_else(absent)
+}
+
+async fn submit(mut exchange: Exchange) -> Answer {
+    let queue = queue(&exchange)?.clone();
+    Ok(json(StatusCode::CREATED, &OneJob { job: queue.submit(exchange.json(INVALID)?).await? }))
+}
+
+async fn list(exchange: Exchange) -> Answer {
+    ok(&JobListing { jobs: queue(&exchange)?.jobs().await? })
+}
+
+async fn show(exchange: Exchange) -> Answer {
+    ok(&OneJob { job: queue(&exchange)?.job(exchange.param(0)).await? })
+}
+
+async fn cancel(exchange: Exchange) -> Answer {
+    ok(&OneJob { job: queue(&exchange)?.cancel(exchange.param(0)).await? })
+}
+
+async fn stats(exchange: Exchange) -> Answer {
+    ok(&QueueReport { stats: queue(&exchange)?.stats().await? })
+}
+
+async fn attach(exchange: Exchange) -> Answer {
+    let frames = queue(&exchange)?.subscribe().await?;
+    let stopped = exchange.state.stopped();
+    websocket::accept(exchange, async move |mut socket| {
+        let code = relay(&mut socket, frames, stopped).await.unwrap_or(CloseCode::Protocol);
+        let _ = socket.close(Some(CloseFrame { code, reason: "".into() })).await;
+    })
+}
+
+async fn relay(
+    socket: &mut Socket,
+    mut frames: QueueSubscription,
+    stopped: impl Future<Output = ()>,
+) -> Result<CloseCode, Error> {
+    let mut stopped = pin!(stopped);
+    loop {
+        tokio::select! {
+            biased;
+            next = frames.next() => match next {
+                Some(next) => socket.send(frame(&next)).await?,
+                None => return Ok(CloseCode::Again),
+            },
+            () = &mut stopped => return Ok(CloseCode::Away),
+            message = socket.next() => {
+                if matches!(message.transpose()?, None | Some(Message::Close(_))) {
+                    return Ok(CloseCode::Normal);
+                }
+            }
+        }
+    }
+}
+
+impl From<JobError> for Refusal {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Session(error) => error.into(),
+            JobError::Store(error) => SessionError::Store(error).into(),
+            JobError::NotFound => Self::new(StatusCode::NOT_FOUND, "not_found", error),
+            JobError::Webhook(InvalidTarget::HostNotAllowed(_)) => {
+                Self::new(StatusCode::FORBIDDEN, "forbidden", error)
+            }
+            JobError::Invalid(_) | JobError::Webhook(_) => Self::bad_request(INVALID, error),
+        }
+    }
+}

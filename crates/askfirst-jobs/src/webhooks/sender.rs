@@ -1,0 +1,131 @@
+//! One try at one post.
+
+use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use askfirst_session::now_ms;
+use parking_lot::Mutex;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+use url::Url;
+
+use super::target::{is_loopback, parse_header, parse_url};
+use crate::{Delivery, SigningSecret, WebhooksConfig};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+/// A receiver that hangs can hold only so many sockets, and leaves some to its neighbours.
+const POSTS_PER_URL: usize = 16;
+const POSTS_PER_ORIGIN: usize = 64;
+
+/// Why a post did not arrive.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// The configuration no longer lets it be sent.
+    Forbidden(String),
+    /// The receiver is up, and will not take it.
+    Refused(String),
+    /// The receiver is down or busy.
+    Unavailable { cause: String, retry_after: Option<Duration> },
+}
+
+pub(super) struct Sender {
+    config: Arc<WebhooksConfig>,
+    secret: SigningSecret,
+    /// By whether the host is loopback, then whether it speaks TLS. Each is built when first used.
+    clients: [[OnceCell<reqwest::Client>; 2]; 2],
+    slots: Mutex<HashMap<String, Weak<Semaphore>>>,
+}
+
+impl Sender {
+    pub(super) fn new(config: Arc<WebhooksConfig>, secret: SigningSecret) -> Self {
+        Self { config, secret, clients: Default::default(), slots: Mutex::default() }
+    }
+
+    /// Waits until the receiver may be sent one more post.
+    pub(super) async fn slot(&self, url: &str) -> [Option<OwnedSemaphorePermit>; 2] {
+        let own = self.semaphore(format!("url {url}"), POSTS_PER_URL).acquire_owned().await.ok();
+        [own, self.semaphore(origin(url), POSTS_PER_ORIGIN).acquire_owned().await.ok()]
+    }
+
+    pub(super) async fn send(&self, delivery: Delivery) -> Result<(), Failure> {
+        let (url, headers) = self.address(&delivery).map_err(Failure::Forbidden)?;
+        let timestamp = now_ms() / 1_000;
+        let request = (self.client(&url).await.map_err(unavailable)?.post(url).headers(headers))
+            .header("webhook-signature", self.secret.sign(&delivery.id, timestamp, &delivery.body))
+            .header("webhook-id", delivery.id)
+            .header("webhook-timestamp", timestamp);
+        let response = request.body(delivery.body).send().await.map_err(unavailable)?;
+        let cause = format!("HTTP {}", response.status());
+        match response.status().as_u16() {
+            200..300 => Ok(()),
+            408 | 429 | 500.. => {
+                let asked = response.headers().get(RETRY_AFTER);
+                let seconds = asked.and_then(|value| value.to_str().ok()?.parse().ok());
+                Err(Failure::Unavailable { cause, retry_after: seconds.map(Duration::from_secs) })
+            }
+            _ => Err(Failure::Refused(cause)),
+        }
+    }
+
+    /// A delivery may be older than the configuration, so its address is judged again.
+    fn address(&self, delivery: &Delivery) -> Result<(Url, HeaderMap), String> {
+        let url = parse_url(&delivery.url).map_err(|error| error.to_string())?;
+        let configured_headers = if delivery.configured {
+            let receiver = self.config.notify.iter().find(|receiver| receiver.url == url);
+            &receiver.ok_or("the receiver is no longer under notify")?.headers
+        } else {
+            self.config.admit(&url).map_err(|error| error.to_string())?;
+            &BTreeMap::new()
+        };
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in delivery.headers.iter().chain(configured_headers) {
+            let (name, value) = parse_header(name, value).map_err(|error| error.to_string())?;
+            headers.insert(name, value);
+        }
+        Ok((url, headers))
+    }
+
+    async fn client(&self, url: &Url) -> reqwest::Result<&reqwest::Client> {
+        let (loopback, tls) = (is_loopback(url), url.scheme() == "https");
+        let build = async || {
+            #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small")]
+            let _already_chosen = rustls::crypto::ring::default_provider().install_default();
+            let builder = reqwest::Client::builder()
+                .user_agent(concat!("askfirst/", env!("CARGO_PKG_VERSION")))
+                .timeout(TIMEOUT)
+                .redirect(reqwest::redirect::Policy::none());
+            let builder = if loopback { builder.no_proxy() } else { builder };
+            if tls { builder } else { builder.tls_certs_only([]) }.build()
+        };
+        self.clients[usize::from(loopback)][usize::from(tls)].get_or_try_init(build).await
+    }
+
+    fn semaphore(&self, key: String, permits: usize) -> Arc<Semaphore> {
+        let mut slots = self.slots.lock();
+        slots.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if slots.len() == slots.capacity() {
+                slots.retain(|_, semaphore| semaphore.strong_count() > 0);
+            }
+            let semaphore = Arc::new(Semaphore::new(permits));
+            slots.insert(key, Arc::downgrade(&semaphore));
+            semaphore
+        })
+    }
+}
+
+/// The part of a URL that may be logged: a path or a query is often the receiver's password.
+pub(super) fn origin(url: &str) -> String {
+    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+}
+
+fn unavailable(error: reqwest::Error) -> Failure {
+    let error = error.without_url();
+    let mut cause: &dyn Error = &error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    Failure::Unavailable { cause: cause.to_string(), retry_after: None }
+}
