@@ -71,9 +71,11 @@ fn npm_packages() -> Result<()> {
     if fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
         return Ok(());
     }
+    // `npm ci` refuses a lock file that lacks another platform's optional package; this follows it.
+    let install = ["install", "--no-save", "--ignore-scripts", "--no-audit", "--no-fund"];
+    run(command("npm", &install).current_dir(&tests))?;
     // Only two install scripts matter: each puts its agent's native program in place. The others
     // compile optional add-ons that no test uses.
-    run(command("npm", &["ci", "--ignore-scripts"]).current_dir(&tests))?;
     run(command("npm", &["rebuild", "@anthropic-ai/claude-code", "opencode-ai"])
         .current_dir(&tests))?;
     fs::write(&stamp, wanted).with_context(|| format!("cannot write {}", stamp.display()))
