@@ -11,6 +11,10 @@ pub enum Treatment {
     Hidden,
     /// Under an Edit deny.
     ReadOnly,
+    /// Under a Read ask: hidden, unless a person saw the command.
+    AskToRead,
+    /// Under an Edit ask: read-only, unless a person saw the command.
+    AskToEdit,
     /// Under a Read allow: shown though it is outside the workspace.
     Readable,
     /// Under an Edit allow, with the `workspace-write` preset.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use askfirst_policy::{Action, Authority, PathRules};
-use askfirst_wire::Input;
+use askfirst_wire::{Input, ResolvedBy};
 
 use crate::basis::Basis;
 
@@ -58,6 +58,7 @@ pub struct Grant {
     pub(crate) action: Action,
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) sandboxed: bool,
+    pub(crate) resolved_by: ResolvedBy,
     pub(crate) basis: Arc<Basis>,
 }
 
@@ -95,6 +96,11 @@ impl Grant {
     /// Whether this is a shell call that may run only inside the sandbox.
     pub fn sandboxed(&self) -> bool {
         self.sandboxed
+    }
+
+    /// Who allowed the call.
+    pub fn resolved_by(&self) -> ResolvedBy {
+        self.resolved_by
     }
 
     /// The session's authority. After an approved plan it is already the new one.

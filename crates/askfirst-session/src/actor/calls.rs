@@ -250,6 +250,7 @@ impl Actor {
             action,
             paths: allowance.verdict.paths().to_vec(),
             sandboxed: allowance.sandboxed,
+            resolved_by: allowance.resolved_by,
             basis: self.basis.clone(),
         });
         let epoch = self.epoch.load(Ordering::SeqCst);
