@@ -3,6 +3,8 @@
 //! An adapter starts its agent, turns what the agent says into a session's events, and puts each
 //! tool call to the session. It judges nothing itself.
 
+#[cfg(feature = "builtin")]
+pub mod builtin;
 #[cfg(feature = "claude")]
 mod claude;
 #[cfg(feature = "process")]

@@ -12,6 +12,7 @@ use super::{AgentProcess, Pipes, ProcessError, isolation};
 
 /// An `[agents.NAME]` table of the configuration.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     /// The program, as a path or a name on `PATH`. The default is the agent's own name.

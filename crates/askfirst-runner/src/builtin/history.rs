@@ -1,0 +1,54 @@
+//! The conversation so far, rebuilt from the session's transcript.
+
+use askfirst_model::{Block, Message, Role};
+use askfirst_session::wire::{Event, EventBody};
+use askfirst_session::{AgentLink, SessionError};
+use serde_json::json;
+
+use super::turn::{NO_RESULT, tool_result};
+
+pub(super) async fn load(link: &AgentLink) -> Result<Vec<Message>, SessionError> {
+    let matters = |event: &Event| {
+        matches!(
+            event.body,
+            EventBody::UserMessage { .. }
+                | EventBody::AssistantMessage { .. }
+                | EventBody::SystemInit(_)
+                | EventBody::TurnResult(_)
+        )
+    };
+    let mut events = link.history(matters).await?;
+    // The prompts at the end are those that no turn has taken up yet: they come as commands.
+    while events.pop_if(|event| matches!(&event.body, EventBody::UserMessage { message, .. } if message.content.is_string())).is_some() {}
+    Ok(with_every_result(events.into_iter().filter_map(message)))
+}
+
+fn message(event: Event) -> Option<Message> {
+    let (EventBody::UserMessage { message, .. } | EventBody::AssistantMessage { message, .. }) =
+        event.body
+    else {
+        return None;
+    };
+    serde_json::from_value(json!(message)).ok()
+}
+
+/// A server that was killed leaves calls without results, and no API accepts those.
+fn with_every_result(messages: impl Iterator<Item = Message>) -> Vec<Message> {
+    let lost = |id| tool_result(id, NO_RESULT, true);
+    let (mut whole, mut unanswered) = (Vec::new(), Vec::<String>::new());
+    for message in messages {
+        if message.role == Role::Assistant {
+            whole.extend(unanswered.drain(..).map(lost));
+        }
+        for block in &message.content {
+            match block {
+                Block::ToolUse { id, .. } => unanswered.push(id.clone()),
+                Block::ToolResult { tool_use_id, .. } => unanswered.retain(|id| id != tool_use_id),
+                _ => {}
+            }
+        }
+        whole.push(message);
+    }
+    whole.extend(unanswered.into_iter().map(lost));
+    whole
+}
