@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use askfirst_http::PublicUrl;
+use askfirst_jobs::{JobsConfig, WebhooksConfig};
 use askfirst_model::ModelConfig;
 use askfirst_policy::{Preset, Rule, RuleList, RuleSet};
+use askfirst_runner::builtin::McpServers;
 use askfirst_runner::process::AgentSettings;
 use askfirst_session::MAX_TIMEOUT_MS;
 use schemars::JsonSchema;
@@ -46,8 +48,13 @@ pub struct Config {
     /// The model of the built-in runner and the classifier.
     pub model: Option<ModelConfig>,
     /// How each agent is started. A name that askfirst does not know is an ACP agent.
-    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub agents: BTreeMap<String, AgentSettings>,
+    /// The MCP servers of the built-in runner.
+    pub mcp: McpServers,
+    /// The limits of the job queue.
+    pub jobs: JobsConfig,
+    /// Where webhooks may point, and who hears of every session.
+    pub webhooks: WebhooksConfig,
 }
 
 /// The three lists of rules.
@@ -105,11 +112,6 @@ impl Config {
     /// Reads the text of a configuration. An error shows its line.
     pub fn parse(text: &str) -> Result<Self> {
         Ok(toml::from_str(text)?)
-    }
-
-    /// The MCP servers whose tools are denied.
-    pub fn disabled_mcp_servers(&self) -> Vec<String> {
-        Vec::new()
     }
 }
 

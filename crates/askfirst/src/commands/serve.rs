@@ -55,10 +55,17 @@ pub async fn run(places: &Places, args: Args) -> Result<()> {
     let access = if args.no_auth { Access::Open } else { tokens(places)? };
     let address = reachable(bound);
     let banner = banner(address, &access, &gateway_config.roots);
-    let gateway = Gateway::new(gateway_config, store);
+    let gateway = Gateway::new(gateway_config, store.clone());
+    let page_url = config.public_url.as_ref().map(|url| url.origin().to_owned());
+    let page_url = page_url.unwrap_or_else(|| format!("http://{address}"));
+    let queue = (config.jobs, config.webhooks);
+    let jobs = wiring::jobs::start(places, gateway.clone(), store, queue, page_url)?;
     let web_settings = Arc::new(WebSettingsFile::in_folder(&places.data_dir));
-    let http =
-        HttpConfig { public_url: config.public_url, ..HttpConfig::new(access, web_settings) };
+    let http = HttpConfig {
+        public_url: config.public_url,
+        jobs: Some(jobs.clone()),
+        ..HttpConfig::new(access, web_settings)
+    };
     let service = HttpService::new(gateway.clone(), http);
 
     raise_open_file_limit();
@@ -71,6 +78,7 @@ pub async fn run(places: &Places, args: Args) -> Result<()> {
 
     let stop = async {
         signal.await;
+        jobs.shutdown().await;
         gateway.shutdown().await;
     };
     askfirst_http::serve(listener, service, stop).await;

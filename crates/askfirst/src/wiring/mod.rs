@@ -1,6 +1,7 @@
 //! Builds the server's parts from the configuration.
 
-mod runners;
+pub mod jobs;
+pub mod runners;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub fn gateway_config(
         if has_claude { "claude" } else { "builtin" }.to_owned()
     });
     ensure!(
-        runners.is_empty() || runners.contains_key(&default_runner),
+        runners.contains_key(&default_runner),
         "default_runner is {default_runner:?}, and the runners are: {}",
         runners.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
     );
@@ -42,7 +43,7 @@ pub fn gateway_config(
         protected: places.protected(),
         home: places.home.clone(),
         rules: std::mem::take(&mut config.permissions).into_rules(),
-        disabled_mcp_servers: config.disabled_mcp_servers(),
+        disabled_mcp_servers: config.mcp.disabled(),
         default_preset: config.default_preset,
         approval_timeout_ms: config.approval_timeout_ms.unwrap_or(defaults.approval_timeout_ms),
         disable_bypass: config.disable_bypass,

@@ -3,18 +3,41 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use askfirst_model::ModelClient;
-use askfirst_session::Runner;
+use askfirst_runner::ClaudeRunner;
+use askfirst_runner::builtin::{Builtin, Environment, Tools};
+use askfirst_runner::process::ServerSecrets;
+use askfirst_session::{EXTERNAL_RUNNER, Runner};
 
 use crate::config::Config;
 use crate::places::Places;
 
+/// The built-in runner's tools. What they start sees none of the server's secrets.
+pub fn tools(config: &Config) -> Tools {
+    let model_key = config.model.as_ref().and_then(|model| model.key_variable());
+    let secrets = model_key.into_iter().chain([config.webhooks.secret_variable()]);
+    Tools::new(secrets.fold(Environment::inherited(), Environment::without), config.mcp.clone())
+}
+
 pub fn all(
-    _: &Places,
-    _config: &Config,
-    _: Option<ModelClient>,
+    places: &Places,
+    config: &Config,
+    model: Option<ModelClient>,
 ) -> Result<BTreeMap<String, Arc<dyn Runner>>> {
-    let _ = &_config.agents;
-    Ok(BTreeMap::new())
+    for reserved in [Builtin::NAME, EXTERNAL_RUNNER] {
+        ensure!(!config.agents.contains_key(reserved), "[agents.{reserved}]: the name is taken");
+    }
+    let settings = |name: &str| config.agents.get(name).cloned().unwrap_or_default();
+    // The model's key stays: an agent may use the same variable for its own.
+    let secrets = || ServerSecrets {
+        paths: places.protected(),
+        variables: vec![config.webhooks.secret_variable().to_owned()],
+    };
+
+    let mut runners = BTreeMap::new();
+    let mut add = |name: &str, runner: Arc<dyn Runner>| runners.insert(name.to_owned(), runner);
+    add(Builtin::NAME, Arc::new(Builtin::new(tools(config), model)));
+    add(ClaudeRunner::NAME, Arc::new(ClaudeRunner::new(settings(ClaudeRunner::NAME), secrets())));
+    Ok(runners)
 }

@@ -43,7 +43,7 @@ fn decide(places: &Places, payload: &Payload) -> Result<Option<(&'static str, St
             .iter()
             .map(|path| resolve(path))
             .collect::<Result<Vec<_>>>()?,
-        disabled_mcp_servers: &config.disabled_mcp_servers(),
+        disabled_mcp_servers: &config.mcp.disabled(),
         rules: &[&config.permissions.into_rules(), &remembered],
         ..Context::new(&workspace, &HostFileSystem)
     };
