@@ -27,3 +27,8 @@ pub fn question(text: &str, labels: &[&str]) -> Call {
         json!({"question": text, "header": "Choice", "multiSelect": false, "options": options});
     call("AskUserQuestion", json!({"questions": [question]}))
 }
+
+/// The prompt that makes the built-in runner, with no model, make `calls` one after another.
+pub fn in_order(calls: impl IntoIterator<Item = Call>) -> String {
+    json!(Vec::from_iter(calls)).to_string()
+}

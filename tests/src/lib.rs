@@ -17,6 +17,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "failing is its job")]
 
 mod calls;
+mod database;
 mod events;
 mod http;
 mod machine;
@@ -26,8 +27,9 @@ mod server;
 mod session;
 mod socket;
 mod wait;
+mod web;
 
-pub use calls::{bash, question, read, write};
+pub use calls::{bash, in_order, question, read, write};
 pub use events::{EventStream, Frame};
 pub use http::{Request, Response};
 pub use machine::{Machine, Output};
@@ -39,3 +41,4 @@ pub use server::Server;
 pub use session::Session;
 pub use socket::Socket;
 pub use wait::{eventually, within};
+pub use web::WebSession;

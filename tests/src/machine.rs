@@ -27,6 +27,8 @@ const PINNED: &[&str] = &["claude", "codex", "gemini", "opencode", "mcp-server-f
 pub struct Machine {
     root: PathBuf,
     environment: BTreeMap<String, OsString>,
+    /// The program and arguments that `askfirst` is started through.
+    wrapper: Vec<OsString>,
     shared: Arc<(ScriptedModel, TempDir)>,
 }
 
@@ -64,14 +66,15 @@ impl Machine {
         let model = ScriptedModel::start().unwrap();
         let url = model.url();
         let shared = Arc::new((model, scratch));
-        let machine = Self { root: root.clone(), environment: BTreeMap::new(), shared }
-            .env("PATH", format!("{}:/usr/bin:/bin", bin.display()))
-            .env("HOME", root.join("home"))
-            .env("TMPDIR", root.join("tmp"))
-            .env("ASKFIRST_HOME", root.join("data"))
-            .env("ANTHROPIC_BASE_URL", url)
-            .env("ANTHROPIC_API_KEY", "dummy-key")
-            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        let machine =
+            Self { root: root.clone(), environment: BTreeMap::new(), wrapper: Vec::new(), shared }
+                .env("PATH", format!("{}:/usr/bin:/bin", bin.display()))
+                .env("HOME", root.join("home"))
+                .env("TMPDIR", root.join("tmp"))
+                .env("ASKFIRST_HOME", root.join("data"))
+                .env("ANTHROPIC_BASE_URL", url)
+                .env("ANTHROPIC_API_KEY", "dummy-key")
+                .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         machine.git(&["init", "--quiet", "--initial-branch=main"]);
         machine.git(&["commit", "--quiet", "--allow-empty", "--message=Start"]);
         machine
@@ -100,6 +103,15 @@ impl Machine {
             symlink(find(name), bin.join(name)).unwrap();
         }
         self.env("PATH", bin)
+    }
+
+    /// Starts `askfirst` with these mounts of bubblewrap's: a disk that is small, say, or read-only.
+    #[must_use]
+    pub fn mounts(mut self, mounts: &[&OsStr]) -> Self {
+        self.wrapper = vec![system_program("bwrap").into()];
+        self.wrapper.extend(["--die-with-parent", "--dev-bind", "/", "/"].map(OsString::from));
+        self.wrapper.extend(mounts.iter().map(OsString::from));
+        self
     }
 
     /// Writes `askfirst.toml`. `{model}` stands for the scripted model's URL.
@@ -185,8 +197,10 @@ impl Machine {
 
     /// `askfirst` with `arguments`, not yet started.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(binary());
-        command.args(arguments);
+        let wrapper = self.wrapper.iter().map(OsString::as_os_str);
+        let mut words = wrapper.chain([binary().as_os_str()]);
+        let mut command = self.program(words.next().unwrap());
+        command.args(words).args(arguments);
         command
     }
 

@@ -10,7 +10,9 @@ use tempfile::NamedTempFile;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Child;
 
-use crate::{EventStream, Machine, Request, Response, Session, Socket, processes, within};
+use crate::{
+    Call, EventStream, Machine, Request, Response, Session, Socket, in_order, processes, within,
+};
 
 /// The real server. It lends its [`Machine`]'s methods, and is killed when dropped.
 pub struct Server {
@@ -115,6 +117,32 @@ impl Server {
     pub async fn session(&self, body: Value) -> Session {
         let created = self.create_session(body).await.expect(201);
         self.attach(created["session"]["id"].as_str().unwrap(), 0).await
+    }
+
+    /// Creates a session in which the built-in runner makes `calls`, and attaches to it.
+    pub async fn direct(&self, calls: impl IntoIterator<Item = Call>, mut body: Value) -> Session {
+        (body["runner"], body["model"]) = (json!("builtin"), json!("direct"));
+        body["prompt"] = json!(in_order(calls));
+        self.session(body).await
+    }
+
+    /// Answers a `/v1` session's request by REST.
+    pub async fn resolve(&self, session: &str, request: &Value, decision: Value) -> Response {
+        let id = request["id"].as_str().unwrap();
+        self.post(&format!("/v1/sessions/{session}/permissions/{id}"), decision).await
+    }
+
+    /// The whole decision log, oldest first.
+    pub async fn decisions(&self) -> Vec<Value> {
+        let (mut all, mut path) = (Vec::new(), "/v1/decisions?limit=1000".to_owned());
+        loop {
+            let mut page = self.get(&path).await.expect(200);
+            all.append(page["decisions"].as_array_mut().unwrap());
+            let Some(next) = page["next"].as_u64() else { break };
+            path = format!("/v1/decisions?limit=1000&before={next}");
+        }
+        all.reverse();
+        all
     }
 
     /// Attaches to a session, to hear its events after `after_seq`.

@@ -1,4 +1,5 @@
 //! The state machine, driven by a made-up clock.
 #![cfg(test)]
 
+mod model;
 mod transitions;

@@ -177,7 +177,9 @@ impl Actor {
         mailbox: &mut mpsc::UnboundedReceiver<Box<Message>>,
     ) {
         let expired = self.approvals.expire(now_ms());
-        self.settle_unanswered(expired);
+        if !expired.is_empty() {
+            self.settle_unanswered(expired);
+        }
         let queued = std::iter::from_fn(|| mailbox.try_recv().ok());
         for message in first.into_iter().chain(queued).take(MESSAGES_PER_WRITE) {
             self.handle(*message).await;
