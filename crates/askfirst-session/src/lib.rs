@@ -18,6 +18,7 @@ mod gateway;
 mod inbox;
 mod journal;
 mod link;
+mod overwrite;
 mod permit;
 mod project_rules;
 mod redact;

@@ -189,9 +189,9 @@ impl Actor {
             self.approvals.iter().find(|(_, it)| matches(&it.request.ask.call)).map(|(id, _)| id);
         if let Some(settled) = found.and_then(|id| self.approvals.withdraw(now_ms(), id)) {
             let (ask, subject) = self.release(settled);
-            let denial =
-                Denial::by_policy("Answered in the agent's own prompt", Outcome::Cancelled);
-            self.deny(ask, Some(subject), denial, DecidedBy::default());
+            let entry = self.log_entry(&ask, Some(&subject), DecidedBy::default());
+            let ruling = Ruling::allowed_by_agent(entry, subject, ask.waiter);
+            self.outbox.push(Step::Ruling(Box::new(ruling)));
         }
     }
 

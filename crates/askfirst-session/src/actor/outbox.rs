@@ -94,6 +94,19 @@ impl Ruling {
         ruling
     }
 
+    /// The agent says that its own prompt let the call run. The log says so too, but its word is no
+    /// decision of ours, so the waiter gets no permit.
+    pub(super) fn allowed_by_agent(
+        entry: DecisionRecord,
+        subject: Subject,
+        waiter: Waiter,
+    ) -> Self {
+        let denial = Denial::by_policy("Allowed in the agent's own prompt", Outcome::Cancelled);
+        let mut ruling = Self::denied(entry, Some(subject), denial, Some(waiter));
+        (ruling.entry.verdict, ruling.outcome) = (Behavior::Allow, Outcome::AllowedOnce);
+        ruling
+    }
+
     fn deny(&mut self, denial: Denial) {
         self.entry.verdict = Behavior::Deny;
         self.entry.resolved_by = denial.resolved_by;

@@ -3,6 +3,7 @@
 pub(crate) mod columns;
 mod database;
 mod decisions;
+mod hook_files;
 mod owner;
 mod rules;
 mod sessions;
@@ -11,10 +12,9 @@ use std::path::Path;
 
 use askfirst_session::wire::{DecisionQuery, DecisionRecord, RememberedRule};
 use askfirst_session::{Batch, Chunk, SessionRecord, Store, StoreError, StoredSession};
-use rusqlite::OpenFlags;
-use rusqlite::config::DbConfig;
 
 pub(crate) use self::database::{Database, Fallible, Outlast};
+use self::hook_files::HookFiles;
 use self::owner::Owner;
 
 /// `askfirst.db` in a data folder, in WAL mode. Several processes may share the folder.
@@ -23,6 +23,7 @@ use self::owner::Owner;
 /// synced, so that they outlast a power cut.
 pub struct SqliteStore {
     pub(crate) db: Database,
+    hooks: HookFiles,
 }
 
 impl SqliteStore {
@@ -32,41 +33,43 @@ impl SqliteStore {
     /// The folder cannot be written, or its database is damaged or from a newer askfirst. Such a
     /// database is left as it is.
     pub fn open(data_dir: &Path) -> Result<Self, StoreError> {
-        Database::open(data_dir).map(|db| Self { db }).map_err(|error| unopened(data_dir, &error))
+        let db = Database::open(data_dir).map_err(|error| unopened(data_dir, &error))?;
+        let hooks = HookFiles::of(data_dir);
+        db.write(Outlast::Kill, |db| hooks.copy_rules(db))?;
+        Ok(Self { db, hooks })
     }
 
-    /// The project rules of one workspace, without opening the store for writing. A folder with
-    /// no database has none.
+    /// The project rules of one workspace, for a short process. A folder with no database has none.
     ///
     /// # Errors
     /// The database cannot be read.
     pub fn peek_rules(data_dir: &Path, workspace: &str) -> Result<Vec<RememberedRule>, StoreError> {
-        let path = data_dir.join(database::FILE_NAME);
-        let peek = || {
-            if !path.try_exists()? {
-                return Ok(Vec::new());
-            }
-            let db = database::connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-            match database::check_version(&db)? {
-                0 => Ok(Vec::new()),
-                _ => rules::list(&db, Some(workspace)),
-            }
-        };
-        peek().map_err(|error| unopened(data_dir, &error))
+        match HookFiles::of(data_dir).rules_of(workspace) {
+            Ok(Some(rules)) => Ok(rules),
+            Ok(None) if !data_dir.join(database::FILE_NAME).exists() => Ok(Vec::new()),
+            // Opening the store mends the copy.
+            _ => Self::open(data_dir)?.rules(Some(workspace)),
+        }
     }
 
     /// Logs one decision, for a short process that runs no session.
     ///
     /// # Errors
-    /// The database cannot be written.
+    /// The data folder cannot be written.
     pub fn log_one(data_dir: &Path, entry: &DecisionRecord) -> Result<(), StoreError> {
-        let log = || {
-            let db = database::open_writer(data_dir)?.0;
-            // A checkpoint syncs the disk, which every call would then wait for.
-            db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            decisions::insert(&db, entry, None).map(drop)
-        };
-        log().map_err(|error| unopened(data_dir, &error))
+        HookFiles::of(data_dir).append(entry).map_err(StoreError::failed)
+    }
+
+    fn change_rules<T>(
+        &self,
+        change: impl FnOnce(&rusqlite::Connection) -> Fallible<T>,
+    ) -> Result<T, StoreError> {
+        let changed = self.db.write(Outlast::PowerCut, |db| {
+            let changed = change(db)?;
+            self.hooks.copy_rules(db).map(|()| changed)
+        });
+        // The commit may have failed after the copy was made.
+        changed.inspect_err(|_| drop(self.db.write(Outlast::Kill, |db| self.hooks.copy_rules(db))))
     }
 }
 
@@ -105,6 +108,8 @@ impl Store for SqliteStore {
     }
 
     fn commit(&self, batches: &[Batch]) -> Result<(), StoreError> {
+        // First, to keep the log in order. What cannot be collected now stays in its file.
+        let _ = self.hooks.collect(&self.db);
         let is_durable = batches.iter().any(|batch| batch.durable);
         self.db.write(if is_durable { Outlast::PowerCut } else { Outlast::Kill }, |db| {
             batches.iter().try_for_each(|batch| {
@@ -119,10 +124,12 @@ impl Store for SqliteStore {
     }
 
     fn decisions(&self, query: &DecisionQuery) -> Result<Vec<DecisionRecord>, StoreError> {
+        self.hooks.collect(&self.db)?;
         self.db.read(|db| decisions::page(db, query))
     }
 
     fn prune_decisions(&self, ts: u64) -> Result<usize, StoreError> {
+        self.hooks.collect(&self.db)?;
         self.db.write(Outlast::Kill, |db| decisions::prune(db, ts))
     }
 
@@ -131,10 +138,10 @@ impl Store for SqliteStore {
     }
 
     fn add_rules(&self, new: &[RememberedRule]) -> Result<Vec<RememberedRule>, StoreError> {
-        self.db.write(Outlast::PowerCut, |db| rules::add(db, new))
+        self.change_rules(|db| rules::add(db, new))
     }
 
     fn remove_rule(&self, id: &str) -> Result<Option<RememberedRule>, StoreError> {
-        self.db.write(Outlast::PowerCut, |db| rules::remove(db, id))
+        self.change_rules(|db| rules::remove(db, id))
     }
 }
