@@ -10,7 +10,7 @@ use rustix::fs::{Access, access};
 const APPROVER_TOKEN: &str = "ASKFIRST_TOKEN";
 
 /// Folders that only an administrator can write to.
-const SYSTEM_FOLDERS: &[&str] = &["/usr/bin", "/bin", "/run/current-system/sw/bin"];
+pub(crate) const SYSTEM_FOLDERS: &[&str] = &["/usr/bin", "/bin", "/run/current-system/sw/bin"];
 
 /// Environment variables, never with the approver token among them.
 #[derive(Clone, Default)]

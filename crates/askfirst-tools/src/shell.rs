@@ -1,22 +1,16 @@
 //! Bash: one command line, in the sandbox or on the host as its grant says.
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use askfirst_policy::{Action, Input, Preset};
+use askfirst_policy::{Action, Input};
 use askfirst_session::Grant;
-use askfirst_session::wire::ResolvedBy;
-use parking_lot::Mutex;
 use serde::Deserialize;
-use tempfile::TempDir;
 
 use crate::error::parse;
 use crate::process::{Ending, Finished, Invocation, Leash, run_on_host};
-use crate::sandbox::Confinement;
+use crate::sandbox::Scratch;
 use crate::{NoSandbox, ToolError, Tools};
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -53,46 +47,21 @@ pub(crate) fn check(input: &Input) -> Result<Option<String>, ToolError> {
     BashInput::read(input).map(|input| input.description)
 }
 
-/// A session's `/tmp`, made at its first use and kept from one command to the next.
-#[derive(Default)]
-pub(crate) struct TempFolder(Mutex<Option<Arc<TempDir>>>);
-
-impl TempFolder {
-    fn get(&self, tools: &Tools) -> io::Result<Arc<TempDir>> {
-        let mut folder = self.0.lock();
-        // Systems clear old files out of their temp folder.
-        if let Some(folder) = folder.as_ref().filter(|folder| folder.path().is_dir()) {
-            return Ok(folder.clone());
-        }
-        let parent =
-            tools.environment().get("TMPDIR").map(Path::new).filter(|parent| parent.is_dir());
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("askfirst-").permissions(Permissions::from_mode(0o700));
-        Ok(folder.insert(Arc::new(builder.tempdir_in(parent.unwrap_or("/tmp".as_ref()))?)).clone())
-    }
-}
-
 pub(crate) async fn run(
     tools: &Tools,
-    temp: &TempFolder,
+    scratch: Arc<Scratch>,
     grant: Grant,
 ) -> Result<String, ToolError> {
     let timeout = BashInput::read(grant.input())?.timeout.filter(|&timeout| timeout > 0);
     let timeout = Duration::from_millis(timeout.unwrap_or(DEFAULT_TIMEOUT_MS));
     let is_sandboxed = grant.sandboxed();
-    let may_write = is_sandboxed && grant.authority().preset() != Preset::ReadOnly;
-    let temp = may_write.then(|| temp.get(tools)).transpose().map_err(ToolError::NotStarted)?;
     let (_held, leash) = Leash::new().map_err(ToolError::NotStarted)?;
 
     // A thread of its own: the sandbox dies with the thread that started it, and clearing up must
     // go on when this future is dropped.
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let tools = tools.clone();
-    let work = move || {
-        let finished = execute(&tools, &grant, temp.as_deref().map(TempDir::path), timeout, leash);
-        drop(temp);
-        let _ = sender.send(finished);
-    };
+    let work = move || _ = sender.send(execute(&tools, &grant, &scratch, timeout, leash));
     std::thread::Builder::new().name("shell".into()).spawn(work).map_err(ToolError::NotStarted)?;
     let Finished { ending, output } =
         receiver.await.map_err(|_| ToolError::Stopped)?.map_err(ToolError::NotStarted)?;
@@ -109,7 +78,7 @@ pub(crate) async fn run(
 fn execute(
     tools: &Tools,
     grant: &Grant,
-    temp: Option<&Path>,
+    scratch: &Scratch,
     timeout: Duration,
     leash: Leash,
 ) -> io::Result<Finished> {
@@ -129,7 +98,5 @@ fn execute(
     if !grant.sandboxed() {
         return run_on_host(environment, &invocation);
     }
-    let seen_by_person = grant.resolved_by() == ResolvedBy::Client;
-    let confinement = Confinement { rules: &grant.path_rules(), environment, temp, seen_by_person };
-    tools.bubblewrap().map_err(io::Error::other)?.run(confinement, &invocation)
+    tools.bubblewrap().map_err(io::Error::other)?.run(grant, environment, scratch, &invocation)
 }

@@ -9,10 +9,10 @@ use askfirst_session::{AgentLink, Call, Permit};
 use crate::blocking::blocking;
 use crate::files::{self, PreparedWrite};
 use crate::mcp::Clients;
-use crate::sandbox::{self, Bubblewrap};
-use crate::shell::{self, TempFolder};
+use crate::sandbox::{self, Bubblewrap, Scratch};
 use crate::{
     Definition, Environment, McpServers, McpStatus, NoSandbox, ToolError, definitions, dialogue,
+    shell,
 };
 
 /// What all the sessions of a server share. Making it does no I/O, and clones are cheap.
@@ -50,7 +50,7 @@ impl Tools {
         Toolbox {
             tools: self.clone(),
             link,
-            temp: TempFolder::default(),
+            scratch: Arc::default(),
             mcp: Clients::new(self.mcp_servers()),
         }
     }
@@ -84,7 +84,7 @@ impl Tools {
 pub struct Toolbox {
     tools: Tools,
     link: AgentLink,
-    temp: TempFolder,
+    scratch: Arc<Scratch>,
     mcp: Clients,
 }
 
@@ -190,7 +190,9 @@ impl Toolbox {
             (Action::Malformed { problem, .. }, _) => Err(ToolError::Input(problem.clone())),
             (Action::Question, _) => Ok(dialogue::answers(grant.input())),
             (Action::ExitPlan, _) => Ok(dialogue::plan_approved(grant.authority())),
-            (Action::Shell { .. }, _) => Box::pin(shell::run(&self.tools, &self.temp, grant)).await,
+            (Action::Shell { .. }, _) => {
+                Box::pin(shell::run(&self.tools, self.scratch.clone(), grant)).await
+            }
             (Action::Read { .. }, _) => {
                 Box::pin(blocking(move |wanted| files::look(&grant, wanted))).await
             }

@@ -47,6 +47,12 @@ impl Target {
             }
         };
         let file = if anchor == parent { if_present(folder.file(name))? } else { None };
+        // A rename would get past the file's own permissions, so they are looked at here.
+        if let Some(file) = &file
+            && file.metadata()?.permissions().readonly()
+        {
+            return Err(io::Error::other("the file is read-only"));
+        }
         let content = file.as_ref().map(read_whole).transpose()?;
         let file = file.zip(content.as_deref().map(sha256));
         Ok((Self { path: path.into(), anchor: (anchor.into(), folder), file }, content))
@@ -114,10 +120,6 @@ impl Target {
 
     fn write_draft(&self, folder: &Folder, draft: &str, content: &[u8]) -> io::Result<()> {
         let old = self.file.as_ref().map(|(file, _)| file.metadata()).transpose()?;
-        // A rename would get past the file's own permissions, so they are looked at here.
-        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-            return Err(io::Error::other("the file is read-only"));
-        }
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(openat(&folder.0, draft, flags, mode)?);

@@ -4,9 +4,8 @@ use std::io::{self, PipeWriter};
 use std::path::Path;
 use std::process::{Child, Command};
 
-use super::{Finished, Invocation};
+use super::{Finished, Invocation, spawn};
 use crate::Environment;
-use crate::sandbox::spawn;
 
 const SUPERVISOR: &str = include_str!("supervisor.bash");
 

@@ -2,6 +2,7 @@
 
 mod excerpt;
 mod host;
+pub(crate) mod spawn;
 
 use std::fmt;
 use std::io::{self, PipeReader, PipeWriter, Read};

@@ -1,18 +1,26 @@
 //! Runs a command under a [`Plan`].
 
-use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, PipeReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::Arc;
 
+use askfirst_policy::Preset;
+use askfirst_session::Grant;
+use askfirst_session::wire::ResolvedBy;
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use serde::Deserialize;
 
+use super::janitor::Janitor;
 use super::placeholders::Placeholders;
-use super::{Confinement, NoSandbox, Plan, View, seccomp, spawn};
-use crate::process::{self, Ending, Finished, Invocation};
+use super::seccomp::{self, UnixSockets};
+use super::temp::TempFolder;
+use super::{Confinement, Plan, View, switchboard};
+use crate::process::{self, Ending, Finished, Invocation, spawn};
+use crate::{Environment, NoSandbox};
 
 /// Each mount costs more than the last, and bubblewrap takes 9000 arguments at most.
 const MOST_MOUNTS: usize = 2000;
@@ -22,7 +30,13 @@ const MOST_MOUNTS: usize = 2000;
 pub(crate) struct Bubblewrap {
     program: PathBuf,
     filter: Vec<u8>,
+    unix_sockets: UnixSockets,
+    janitor: Arc<Janitor>,
 }
+
+/// What a session's commands share: their `/tmp`, which is made at its first use.
+#[derive(Default)]
+pub(crate) struct Scratch(Mutex<Option<Arc<TempFolder>>>);
 
 /// A line that bubblewrap writes about the sandbox.
 #[derive(Deserialize)]
@@ -33,42 +47,14 @@ struct Status {
     exit_code: Option<i32>,
 }
 
-impl Plan {
-    /// The arguments that make bubblewrap apply this plan, without the filter and the command.
-    pub fn arguments(&self) -> Vec<OsString> {
-        let flags = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"];
-        let mut arguments: Vec<&OsStr> = flags.map(OsStr::new).into();
-        for (path, view) in &self.mounts {
-            let (flag, source): (&str, Option<&Path>) = match view {
-                View::ReadOnly => ("--ro-bind", Some(path)),
-                View::Writable => ("--bind", Some(path)),
-                View::Temp(folder) => ("--bind", Some(folder)),
-                View::Empty => ("--tmpfs", None),
-                // A bind mount allows no devices, so this cannot be opened.
-                View::Unreadable => ("--ro-bind", Some("/dev/null".as_ref())),
-                View::Link(target) => ("--symlink", Some(target)),
-                View::Devices => ("--dev", None),
-                View::Processes => ("--proc", None),
-            };
-            arguments.push(flag.as_ref());
-            arguments.extend(source.map(Path::as_os_str));
-            arguments.push(path.as_ref());
-        }
-        // Last, because the mount points inside them had to be made first. Root needs no
-        // capability to write kernel settings, so `/proc` is among them.
-        for (path, view) in &self.mounts {
-            if matches!(view, View::Empty | View::Processes) {
-                arguments.extend([OsStr::new("--remount-ro"), path.as_ref()]);
-            }
-        }
-        arguments.into_iter().map(OsString::from).collect()
-    }
-}
-
 impl Bubblewrap {
-    pub(super) fn new(program: PathBuf) -> Result<Self, NoSandbox> {
-        let filter = seccomp::program().map_err(|_| NoSandbox::UnsupportedSystem)?;
-        Ok(Self { program, filter })
+    pub(super) fn new(
+        program: PathBuf,
+        bash: PathBuf,
+        unix_sockets: UnixSockets,
+    ) -> Result<Self, NoSandbox> {
+        let filter = seccomp::program(unix_sockets).map_err(|_| NoSandbox::UnsupportedSystem)?;
+        Ok(Self { program, filter, unix_sockets, janitor: Arc::new(Janitor::new(bash)) })
     }
 
     pub(crate) fn program(&self) -> &Path {
@@ -78,11 +64,39 @@ impl Bubblewrap {
     /// Blocks until every process of the command is gone. The sandbox dies with the calling thread.
     pub(crate) fn run(
         &self,
-        confinement: Confinement,
+        grant: &Grant,
+        environment: &Environment,
+        scratch: &Scratch,
         invocation: &Invocation,
     ) -> io::Result<Finished> {
-        let lock = |_| Placeholders::lock(confinement.rules.workspace());
-        let mut placeholders = confinement.temp.map(lock).transpose()?;
+        let may_write = grant.authority().preset() != Preset::ReadOnly;
+        let temp = may_write.then(|| self.temp_folder(scratch, environment)).transpose()?;
+        let confinement = Confinement {
+            rules: &grant.path_rules(),
+            environment,
+            temp: temp.as_deref().map(TempFolder::path),
+            seen_by_person: grant.resolved_by() == ResolvedBy::Client,
+        };
+        self.confine(confinement, invocation)
+    }
+
+    fn temp_folder(
+        &self,
+        scratch: &Scratch,
+        environment: &Environment,
+    ) -> io::Result<Arc<TempFolder>> {
+        let mut folder = scratch.0.lock();
+        // Systems clear old files out of their temp folder.
+        if let Some(folder) = folder.as_ref().filter(|folder| folder.path().is_dir()) {
+            return Ok(folder.clone());
+        }
+        Ok(folder.insert(Arc::new(TempFolder::new(environment, self.janitor.clone())?)).clone())
+    }
+
+    fn confine(&self, confinement: Confinement, invocation: &Invocation) -> io::Result<Finished> {
+        let workspace = confinement.rules.workspace();
+        let mut placeholders =
+            confinement.temp.map(|_| Placeholders::lock(workspace)).transpose()?;
         let plan = Plan::new(confinement);
         if plan.mounts.len() > MOST_MOUNTS {
             let count = plan.mounts.len();
@@ -96,15 +110,33 @@ impl Bubblewrap {
             ));
         }
         confinement.temp.map(|temp| clear_mount_points(&plan, temp)).transpose()?;
+        for path in &plan.placeholders {
+            self.janitor.watch_placeholder(path, workspace)?;
+        }
         placeholders.as_mut().map(|placeholders| placeholders.create(&plan)).transpose()?;
-        let mut finished = self.run_plan(&plan, invocation)?;
+        let (mut finished, _) = self.run_plan(&plan, invocation)?;
         for link in placeholders.iter_mut().flat_map(Placeholders::restore_links) {
             finished.output += &format!("\n{} is read-only and was put back.", link.display());
         }
         Ok(finished)
     }
 
-    pub(super) fn run_plan(&self, plan: &Plan, invocation: &Invocation) -> io::Result<Finished> {
+    /// Also returns whether a connection was made for the command.
+    pub(super) fn run_plan(
+        &self,
+        plan: &Plan,
+        invocation: &Invocation,
+    ) -> io::Result<(Finished, bool)> {
+        if self.unix_sockets == UnixSockets::Refused {
+            return Ok((self.launch(plan, invocation)?, false));
+        }
+        let own =
+            plan.mounts.iter().filter(|(_, view)| matches!(view, View::Temp(_) | View::Devices));
+        let own = own.map(|(path, _)| path.clone()).collect();
+        switchboard::attend(own, || self.launch(plan, invocation))
+    }
+
+    fn launch(&self, plan: &Plan, invocation: &Invocation) -> io::Result<Finished> {
         let (filter, mut filter_writer) = io::pipe()?;
         filter_writer.write_all(&self.filter)?;
         drop(filter_writer);

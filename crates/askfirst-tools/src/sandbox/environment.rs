@@ -38,6 +38,9 @@ pub(super) fn inside(host: &Environment, has_temp: bool) -> BTreeMap<OsString, O
     let temp = if has_temp { "/tmp" } else { "/dev/shm" };
     let own = [
         ("ASKFIRST_SANDBOX", "1".to_owned()),
+        // Without these two, cargo and npm spend up to a minute on retries before they say why.
+        ("CARGO_NET_OFFLINE", "true".to_owned()),
+        ("npm_config_fetch_retries", "0".to_owned()),
         ("TERM", "dumb".to_owned()),
         ("TMPDIR", temp.to_owned()),
         ("XDG_CACHE_HOME", format!("{temp}/.cache")),

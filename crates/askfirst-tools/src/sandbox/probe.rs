@@ -1,46 +1,31 @@
 //! Finds out whether the sandbox works here, by using it.
 
-use super::Bubblewrap as Sandbox;
-use crate::Environment;
+use std::path::Path;
+use std::time::Duration;
 
-/// Why shell commands cannot be sandboxed on this machine, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NoSandbox {
-    /// Not Linux, or a processor that the filter is not written for.
-    #[error("the sandbox needs Linux on x86-64, AArch64 or RISC-V")]
-    UnsupportedSystem,
-    /// No `bwrap` on `PATH`.
-    #[error("bubblewrap (`bwrap`) is not on PATH; install the `bubblewrap` package")]
-    NoBubblewrap,
-    /// No `bash`.
-    #[error("`bash` is not installed")]
-    NoBash,
-    /// Bubblewrap is there and could not make a sandbox.
-    #[error("bubblewrap could not make a sandbox ({said}); {advice}")]
-    Refused {
-        /// What bubblewrap printed.
-        said: String,
-        /// The likely cause, and its cure.
-        advice: &'static str,
-    },
-}
+use super::seccomp::UnixSockets;
+use super::{Bubblewrap, Plan};
+use crate::process::{Ending, Finished, Invocation, Leash};
+use crate::{Environment, NoSandbox};
 
 /// Blocks for as long as an empty command takes.
-#[cfg(target_os = "linux")]
-pub(crate) fn probe(environment: &Environment) -> Result<Sandbox, NoSandbox> {
-    use crate::process::{Ending, Invocation, Leash};
-
-    let sandbox = Sandbox::new(environment.program("bwrap").ok_or(NoSandbox::NoBubblewrap)?)?;
+pub(crate) fn probe(environment: &Environment) -> Result<Bubblewrap, NoSandbox> {
+    let program = environment.program("bwrap").ok_or(NoSandbox::NoBubblewrap)?;
     let bash = environment.bash().ok_or(NoSandbox::NoBash)?;
-    let trial = Leash::new().and_then(|(_held, leash)| {
-        let timeout = std::time::Duration::from_secs(30);
-        let invocation = Invocation { bash: &bash, script: ":", cwd: "/".as_ref(), timeout, leash };
-        sandbox.run_plan(&super::Plan::system(), &invocation)
-    });
-    let said = match trial {
-        Ok(finished) if finished.ending == Ending::Exited(0) => return Ok(sandbox),
-        Ok(finished) => format!("{} {}", finished.output.trim(), finished.ending).trim().to_owned(),
-        Err(error) => error.to_string(),
+    let supervised = Bubblewrap::new(program.clone(), bash.clone(), UnixSockets::Supervised)?;
+    // This sends nothing, and a datagram socket connects though nothing listens.
+    if trial(&supervised, &bash, ": </dev/udp/127.0.0.1/9") == Ok(true) {
+        return Ok(supervised);
+    }
+    let strict = Bubblewrap::new(program, bash.clone(), UnixSockets::Refused)?;
+    let said = match trial(&strict, &bash, ":") {
+        Ok(_) => {
+            tracing::warn!(
+                "sandboxed commands get no Unix sockets: this system cannot supervise them"
+            );
+            return Ok(strict);
+        }
+        Err(said) => said,
     };
     let setting =
         |name: &str| std::fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
@@ -56,27 +41,34 @@ pub(crate) fn probe(environment: &Environment) -> Result<Sandbox, NoSandbox> {
     Err(NoSandbox::Refused { said, advice })
 }
 
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn probe(_: &Environment) -> Result<Sandbox, NoSandbox> {
-    Err(NoSandbox::UnsupportedSystem)
+/// Returns whether a connection was made for the script, or what went wrong.
+fn trial(sandbox: &Bubblewrap, bash: &Path, script: &str) -> Result<bool, String> {
+    let run = Leash::new().and_then(|(_held, leash)| {
+        let timeout = Duration::from_secs(30);
+        let invocation = Invocation { bash, script, cwd: "/".as_ref(), timeout, leash };
+        sandbox.run_plan(&Plan::system(), &invocation)
+    });
+    match run.map_err(|error| error.to_string())? {
+        (Finished { ending: Ending::Exited(0), .. }, has_connected) => Ok(has_connected),
+        (Finished { ending, output }, _) => {
+            Err(format!("{} {ending}", output.trim()).trim().into())
+        }
+    }
 }
 
-/// There is none on this system.
-#[cfg(not(target_os = "linux"))]
-#[derive(Debug)]
-pub(crate) enum Bubblewrap {}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[cfg(not(target_os = "linux"))]
-impl Bubblewrap {
-    pub(crate) fn program(&self) -> &std::path::Path {
-        match *self {}
-    }
-
-    pub(crate) fn run(
-        &self,
-        _: super::Confinement,
-        _: &crate::process::Invocation,
-    ) -> std::io::Result<crate::process::Finished> {
-        match *self {}
+    #[test]
+    fn where_connections_cannot_be_supervised_there_are_no_unix_sockets_but_pairs() {
+        let environment = Environment::inherited();
+        let (program, bash) = (environment.program("bwrap").unwrap(), environment.bash().unwrap());
+        let strict = Bubblewrap::new(program, bash.clone(), UnixSockets::Refused).unwrap();
+        let python = |code: &str| {
+            trial(&strict, &bash, &format!("/usr/bin/python3 -Sc 'from socket import *; {code}'"))
+        };
+        assert_eq!(python("socketpair(); socket(AF_INET)"), Ok(false));
+        assert!(python("socket(AF_UNIX)").unwrap_err().contains("Operation not permitted"));
     }
 }

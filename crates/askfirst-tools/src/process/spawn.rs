@@ -1,4 +1,4 @@
-//! What has to happen in a child between fork and exec. The only `unsafe` code is here.
+//! What has to happen in a child between fork and exec.
 #![allow(unsafe_code)]
 
 use std::io;
