@@ -9,26 +9,34 @@ use crate::command::{cargo, command, on_path, output, root, run};
 
 const OLDEST_NODE: u32 = 20;
 
-/// A Debian package, and the names under which its program may already be on `PATH`.
-struct SystemPackage {
-    name: &'static str,
-    programs: &'static [&'static str],
-    needed: bool,
+/// How to tell that the machine has what a Debian package would bring.
+enum Sign {
+    /// One of these programs is on `PATH`.
+    Program(&'static [&'static str]),
+    /// The system's Python, which is the one that the tests run, has this module.
+    PythonModule(&'static str),
 }
 
-const LINUX: bool = cfg!(target_os = "linux");
-const SYSTEM_PACKAGES: &[SystemPackage] = &[
-    SystemPackage { name: "git", programs: &["git"], needed: true },
-    SystemPackage { name: "nodejs", programs: &["node"], needed: true },
-    SystemPackage { name: "npm", programs: &["npm"], needed: true },
-    SystemPackage { name: "python3", programs: &["python3"], needed: true },
-    SystemPackage { name: "bubblewrap", programs: &["bwrap"], needed: LINUX },
-    SystemPackage {
-        name: "chromium",
-        programs: &["chromium", "chromium-browser", "google-chrome"],
-        needed: true,
-    },
+const EVERYWHERE: &[(&str, Sign)] = &[
+    ("git", Sign::Program(&["git"])),
+    ("nodejs", Sign::Program(&["node"])),
+    ("npm", Sign::Program(&["npm"])),
+    ("python3-venv", Sign::PythonModule("ensurepip")),
+    ("chromium", Sign::Program(&["chromium", "chromium-browser", "google-chrome"])),
 ];
+
+const ON_LINUX: &[(&str, Sign)] = &[("bubblewrap", Sign::Program(&["bwrap"]))];
+
+impl Sign {
+    fn is_there(&self) -> bool {
+        match self {
+            Self::Program(names) => names.iter().any(|name| on_path(name).is_some()),
+            Self::PythonModule(name) => {
+                output(&mut command("/usr/bin/python3", &["-c", &format!("import {name}")])).is_ok()
+            }
+        }
+    }
+}
 
 pub fn all() -> Result<()> {
     system_packages()?;
@@ -37,12 +45,9 @@ pub fn all() -> Result<()> {
 }
 
 fn system_packages() -> Result<()> {
-    let missing: Vec<&str> = SYSTEM_PACKAGES
-        .iter()
-        .filter(|package| package.needed)
-        .filter(|package| package.programs.iter().all(|program| on_path(program).is_none()))
-        .map(|package| package.name)
-        .collect();
+    let packages = EVERYWHERE.iter().chain(ON_LINUX.iter().filter(|_| cfg!(target_os = "linux")));
+    let missing: Vec<&str> =
+        packages.filter(|(_, sign)| !sign.is_there()).map(|(name, _)| *name).collect();
     if missing.is_empty() {
         return Ok(());
     }
