@@ -13,6 +13,8 @@ mod guards;
 mod listener;
 mod meta;
 mod openapi;
+mod page;
+mod pairing;
 mod refusal;
 mod reply;
 mod routing;

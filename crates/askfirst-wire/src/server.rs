@@ -40,3 +40,32 @@ pub struct RunnerInfo {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
+
+/// The answer to `POST /v1/pairing`: a link that signs one device in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Pairing {
+    /// The page at the public address, with the code in its fragment.
+    pub url: String,
+    /// When the code stops working.
+    pub expires_at: u64,
+    /// The link as a QR code with no border: its rows, in which `1` is dark and `0` is light.
+    pub qr: Vec<String>,
+}
+
+/// The body of `POST /v1/pairing/redeem`.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PairingCode {
+    /// The code from a [`Pairing`]'s link.
+    pub code: String,
+}
+
+/// What a [`PairingCode`] is traded for.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Paired {
+    /// The approver token.
+    pub token: String,
+}

@@ -1,0 +1,64 @@
+// A change to a file, coloured.
+
+import { fill, h } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { button } from "../ui/forms.js";
+
+const FIRST_LINES = 60;
+/** @type {Record<string, string>} */
+const KINDS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
+
+/**
+ * @param {string} name
+ * @param {string} unified
+ */
+export function diffView(name, unified) {
+  const lines = unified.replace(/^--- .*\n\+\+\+ .*\n(?=@@)/, "").replace(/\n$/, "").split("\n");
+  const tally = (/** @type {string} */ sign) => lines.filter((line) => line.startsWith(sign)).length;
+  const text = h("pre", { tabindex: -1 }, runs(lines.slice(0, FIRST_LINES)));
+  const showAll = () => {
+    fill(text, runs(lines));
+    text.focus({ preventScroll: true });
+    more.remove();
+  };
+  const more = button(`Show the other ${count(lines.length - FIRST_LINES, "line")}`, showAll, { class: "unfold" });
+  const sizes = [h("span", { class: "plus" }, `+${tally("+")}`), h("span", { class: "minus" }, `−${tally("-")}`)];
+  const caption = h("figcaption", {}, h("code", {}, name), sizes);
+  return h("figure", { class: "diff" }, caption, unified && text, lines.length > FIRST_LINES && more);
+}
+
+/**
+ * One element for each run of lines of a kind, since a file can have a great many.
+ * @param {string[]} lines
+ */
+function runs(lines) {
+  /** @type {{ kind: string, lines: string[] }[]} */
+  const found = [];
+  for (const line of lines) {
+    const kind = KINDS[line.charAt(0)] ?? "same";
+    const last = found.at(-1);
+    if (last?.kind === kind) last.lines.push(line);
+    else found.push({ kind, lines: [line] });
+  }
+  return found.map((run) => h("span", { class: run.kind }, run.lines.join("\n")));
+}
+
+/**
+ * The diff of an agent that sends only the text before and after.
+ * @param {string} before
+ * @param {string} after
+ */
+export function replacement(before, after) {
+  const [old, fresh] = [before, after].map((text) => (text ? text.split("\n") : []));
+  const most = Math.min(old.length, fresh.length);
+  let head = 0;
+  while (head < most && old[head] === fresh[head]) head++;
+  let tail = 0;
+  while (head + tail < most && old.at(-1 - tail) === fresh.at(-1 - tail)) tail++;
+  return [
+    old.slice(0, head).map((line) => ` ${line}`),
+    old.slice(head, old.length - tail).map((line) => `-${line}`),
+    fresh.slice(head, fresh.length - tail).map((line) => `+${line}`),
+    old.slice(old.length - tail).map((line) => ` ${line}`),
+  ].flat().join("\n");
+}

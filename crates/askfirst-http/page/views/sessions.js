@@ -1,0 +1,57 @@
+import { get, send } from "../net/api.js";
+import { poll } from "../net/poll.js";
+import { h } from "../ui/dom.js";
+import { agentName, folderName, moment } from "../ui/format.js";
+import { button, choice, dialog } from "../ui/forms.js";
+import { badge, facts, heading, row, sessionLink } from "../ui/layout.js";
+import { pagedList } from "../ui/paged.js";
+import { MODES } from "./authority.js";
+import { launchFields, launchOf } from "./launch.js";
+
+/** @type {Record<Wire.Session["status"], Parameters<typeof badge>>} */
+const STATUSES = {
+  starting: ["Starting", "live"],
+  running: ["Running", "live"],
+  awaiting_approval: ["Needs an answer", "warn"],
+  idle: ["Idle", "plain"],
+  failed: ["Failed", "bad"],
+  closed: ["Closed", "plain"],
+};
+
+/** @param {Wire.Session["status"]} status */
+export const statusBadge = (status) => badge(...STATUSES[status]);
+
+/** @param {AbortSignal} signal */
+export function sessionsView(signal) {
+  const list = pagedList("No sessions yet.", sessionRow);
+  poll(signal, async () => {
+    /** @type {{ sessions: Wire.Session[] }} */
+    const { sessions } = await get("/v1/sessions");
+    list.show(sessions.map(summaryOf).toReversed());
+  });
+  const start = button("New session", startSession, { class: "primary" });
+  return [heading("Sessions", "Every agent that runs through askfirst", start), list.element];
+}
+
+/** @param {Wire.Session} session */
+const summaryOf = ({ id, title, runner, cwd, permissionMode, createdAt, status }) => ({ id, title, runner, cwd, permissionMode, createdAt, status });
+
+/** @param {ReturnType<typeof summaryOf>} session */
+const sessionRow = ({ id, title, runner, cwd, permissionMode, createdAt, status }) =>
+  row(
+    h("a", { href: sessionLink(id) }, title ?? "New session"),
+    facts(agentName(runner), folderName(cwd), MODES[permissionMode].label, moment(createdAt)),
+    statusBadge(status),
+  );
+
+function startSession() {
+  const fields = [
+    launchFields(),
+    choice({ type: "checkbox", name: "keepWaiting" }, "Keep waiting while I am away", "Otherwise a request fails at once when no page is open."),
+    h("p", { class: "hint" }, "It starts in the default preset, which is under Settings."),
+  ];
+  return dialog({ title: "New session", fields, action: "Start" }, async (values) => {
+    const { sessionId } = await send("POST", "/api/sessions", { ...launchOf(values), keepWaiting: Boolean(values.keepWaiting) });
+    location.hash = sessionLink(sessionId);
+  });
+}

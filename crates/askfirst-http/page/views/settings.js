@@ -1,0 +1,82 @@
+import { forgetToken, get, send, token } from "../net/api.js";
+import { loadServer, server } from "../net/server.js";
+import { isNotifying, startNotifying, stopNotifying } from "../notifications.js";
+import { fill, h } from "../ui/dom.js";
+import { agentName } from "../ui/format.js";
+import { button, form, group, submitButton } from "../ui/forms.js";
+import { badge, heading, panel, row } from "../ui/layout.js";
+import { complain, explain, notice } from "../ui/messages.js";
+import { inline } from "../ui/prose.js";
+import { MODES, PRESET_MODES, confirmFullAccess, modeChoices } from "./authority.js";
+import { phonePanel } from "./phone.js";
+
+const GENERAL = "/api/settings/general";
+
+/** @param {AbortSignal} signal */
+export const settingsView = (signal) => [
+  heading("Settings", `askfirst ${server.version}`),
+  generalPanel(),
+  agentsPanel(),
+  phonePanel(signal),
+  browserPanel(),
+];
+
+function generalPanel() {
+  const content = h("div", {});
+  /** @type {Wire.Mode | undefined} */
+  let saved;
+  const save = async (/** @type {Record<string, string>} */ values) => {
+    const mode = /** @type {Wire.Mode} */ (values.mode);
+    if (mode === "bypassPermissions" && !(await confirmFullAccess("Every new session's agent"))) return reset();
+    await send("PUT", GENERAL, { permissionPreset: MODES[mode].preset });
+    saved = mode;
+    notice(`New sessions start in ${MODES[mode].label}.`);
+  };
+  const reset = () => content.querySelectorAll("input").forEach((radio) => (radio.checked = radio.value === saved));
+  const show = (/** @type {string | undefined} */ problem) => {
+    const fields = [
+      problem && h("p", { class: "problem-text", role: "alert" }, problem),
+      group("Default preset", h("p", { class: "hint" }, "For new sessions started on this page. Those that exist keep their own."), modeChoices(PRESET_MODES, saved)),
+    ];
+    fill(content, form(fields, submitButton("Save"), save));
+  };
+  get(GENERAL)
+    .then(({ permissionPreset }) => void (saved = PRESET_MODES.find((mode) => MODES[mode].preset === permissionPreset)), explain)
+    .then(show, complain);
+  return panel("General", content);
+}
+
+function agentsPanel() {
+  const list = h("ul", { class: "rows agents" });
+  const noModel = "No `[model]` is set in askfirst.toml, so it takes direct calls only.";
+  const show = () =>
+    fill(
+      list,
+      server.runners.map(({ name, installed, problem }) =>
+        row(
+          [h("b", {}, agentName(name)), installed ? badge("Installed", "good") : badge("Not installed", "plain")],
+          h("p", { class: "hint" }, inline(problem ?? (name === "builtin" && !server.hasModel ? noModel : ""))),
+        ),
+      ),
+    );
+  show();
+  loadServer().then(show, complain);
+  return panel("Agents", list);
+}
+
+function browserPanel() {
+  const label = () => (isNotifying() ? "Turn off notifications" : "Turn on notifications");
+  const toggle = button(label(), async () => {
+    await (isNotifying() ? stopNotifying() : startNotifying());
+    fill(toggle, label());
+  });
+  const signOut = () => {
+    forgetToken();
+    location.reload();
+  };
+  return panel(
+    "This browser",
+    h("p", { class: "hint" }, "It can notify you of a request that arrives while this tab is in the background."),
+    h("div", { class: "buttons" }, toggle, token() && button("Sign out", signOut)),
+  );
+}

@@ -1,0 +1,181 @@
+// The parts of askfirst-wire that the page reads. Only the type checker sees this file.
+
+declare namespace Wire {
+  type Input = Record<string, unknown>;
+  type Behavior = "allow" | "deny";
+  type ResolvedBy = "client" | "timeout" | "policy";
+  type Mode = "default" | "acceptEdits" | "bypassPermissions" | "plan" | "dontAsk" | "auto";
+  type Preset = "read-only" | "workspace-write" | "danger-full-access";
+  type Scope = "session" | "project";
+  type RuleList = "allow" | "ask" | "deny";
+  type Span = { start: number; end: number };
+
+  type Operation =
+    | { kind: "file-write"; targetPath: string; beforeSha256: string | null; diff: string }
+    | { kind: "shell-unrestricted"; command: string; cwd: string }
+    | { kind: "mcp-tool"; server: string; tool: string }
+    | { kind: "question" | "tool" };
+
+  interface Request {
+    id: string;
+    toolName: string;
+    toolUseId: string;
+    input: Input;
+    title?: string;
+    decisionReason?: string;
+    agentId?: string;
+    createdAt: number;
+    expiresAt?: number;
+    operation: Operation;
+    paths?: string[];
+    uncovered?: Span[];
+    offeredRules?: string[];
+    fixedInput?: boolean;
+  }
+
+  interface Entry {
+    sessionId: string;
+    runner: string;
+    cwd: string;
+    title?: string;
+    request: Request;
+  }
+
+  interface InboxPage {
+    requests: Entry[];
+    next?: number;
+  }
+
+  interface Resolution {
+    requestId: string;
+    behavior: Behavior;
+    resolvedBy: ResolvedBy;
+    message?: string;
+  }
+
+  type InboxFrame =
+    | ({ type: "snapshot" } & InboxPage)
+    | ({ type: "permission_requested" } & Entry)
+    | ({ type: "permission_resolved" } & Resolution);
+
+  interface Decision {
+    behavior: Behavior;
+    updatedInput?: Input;
+    remember?: { rules: string[]; scope: Scope };
+    mode?: Mode;
+    message?: string;
+    interrupt?: boolean;
+  }
+
+  interface Server {
+    version: string;
+    now: number;
+    roots: string[];
+    runners: { name: string; installed: boolean; problem?: string }[];
+    defaultRunner: string;
+    hasModel: boolean;
+    disableBypass: boolean;
+    disableAutoMode: boolean;
+    publicUrl?: string;
+  }
+
+  interface Pairing {
+    url: string;
+    expiresAt: number;
+    qr: string[];
+  }
+
+  interface Session {
+    id: string;
+    status: "starting" | "running" | "awaiting_approval" | "idle" | "failed" | "closed";
+    cwd: string;
+    runner: string;
+    createdAt: number;
+    lastSeq: number;
+    permissionMode: Mode;
+    model?: string;
+    title?: string;
+    lastActivityAt?: number;
+  }
+
+  type Block =
+    | { type: "text"; text: string }
+    | { type: "thinking"; thinking: string }
+    | { type: "tool_use"; id: string; name: string; input: Input }
+    | { type: "tool_result"; tool_use_id: string; content?: string | Block[]; is_error?: boolean };
+
+  type Event = { seq: number } & (
+    | { type: "user_message" | "assistant_message"; message: { content: string | Block[] } }
+    | { type: "stream_delta"; event: { delta?: { text?: string } }; parentToolUseId: string | null }
+    | { type: "status_changed"; status: Session["status"] }
+    | { type: "permission_mode_changed"; mode: Mode }
+    | { type: "permission_requested"; request: Request }
+    | ({ type: "permission_resolved" } & Resolution)
+    | { type: "turn_result"; isError: boolean; subtype: string; errors?: string[] }
+    | { type: "session_error"; message: string }
+    | { type: "session_closed" }
+  );
+
+  type SessionFrame =
+    | { type: "attached"; session: Session }
+    | { type: "event"; event: Event }
+    | { type: "protocol_error"; message: string };
+
+  interface Job {
+    id: string;
+    status: "queued" | "running" | "succeeded" | "failed" | "canceled";
+    cwd: string;
+    prompt: string;
+    createdAt: number;
+    attempt: number;
+    maxAttempts: number;
+    sessionId?: string;
+    error?: string;
+  }
+
+  interface QueueStats {
+    maxConcurrency: number;
+    running: number;
+    queued: number;
+    dailyTokensUsed: number;
+    paused: boolean;
+  }
+
+  interface Rule {
+    id: string;
+    rule: string;
+    list: RuleList;
+    scope: Scope;
+    cwd: string;
+  }
+
+  interface Suggestion {
+    rule: string;
+    cwd: string;
+    approvals: number;
+  }
+
+  interface Logged {
+    id: number;
+    ts: number;
+    sessionId: string;
+    runner: string;
+    cwd: string;
+    mode: Mode;
+    toolName: string;
+    input: Input;
+    edited?: boolean;
+    requestId?: string;
+    verdict: Behavior;
+    resolvedBy: ResolvedBy;
+    reason?: string;
+    rule?: string;
+    client?: string;
+    waitedMs: number;
+  }
+
+  interface LogPage {
+    decisions: Logged[];
+    next?: number;
+  }
+}
