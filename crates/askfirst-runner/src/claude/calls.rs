@@ -133,13 +133,17 @@ impl Calls {
     fn ask(&mut self, request_id: String, mut request: Value) {
         let tool_use_id = text(&request["tool_use_id"]);
         let Screening { cwd, allowed } = self.screened.remove(&tool_use_id).unwrap_or_default();
+        let tool_name = text(&request["tool_name"]);
         let call = Call {
             tool_use_id,
             cwd,
+            // An ask rule in the CLI's own settings wants a person, even one that we cannot read.
+            person_only: request["decision_reason_type"] == "rule"
+                && !ALWAYS_ASKED.contains(&tool_name.as_str()),
             agent_id: optional_text(&request["agent_id"]),
             display_name: optional_text(&request["display_name"]),
             description: optional_text(&request["description"]),
-            ..Call::new(text(&request["tool_name"]), request["input"].take())
+            ..Call::new(tool_name, request["input"].take())
         };
         match allowed.filter(|(tool, _)| *tool == call.tool_name) {
             Some((_, input)) => {
@@ -155,6 +159,7 @@ impl Calls {
         let (link, id) = (self.link.clone(), request_id.clone());
         let judging: BoxFuture<'static, Judged> = Box::pin(async move {
             let tool_use_id = call.tool_use_id.clone();
+            let call = link.with_diff(call).await;
             let verdict = match next_mode {
                 Some(mode) if may_decide(&mode, &link).await => link.screen(call).await,
                 _ => link.ask(call).await.map(Screened::Allowed),

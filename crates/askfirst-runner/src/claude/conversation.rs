@@ -32,6 +32,8 @@ pub(super) struct Conversation {
     early_prompts: Option<Vec<String>>,
     /// The mode that the CLI is known to be in.
     mode: Mode,
+    /// The mode that the session has asked for, until the CLI answers.
+    requested_mode: Option<Mode>,
     /// Whether the CLI has said that it works.
     is_working: bool,
     /// Whether a prompt has come since the last interrupt.
@@ -66,6 +68,7 @@ impl Conversation {
             errands: [handshake.boxed()].into_iter().collect(),
             early_prompts: Some(Vec::new()),
             mode,
+            requested_mode: None,
             is_working: false,
             is_prompted: false,
             cost_so_far: 0.0,
@@ -110,6 +113,7 @@ impl Conversation {
             AgentCommand::Interrupt => self.interrupt(),
             AgentCommand::SetMode(mode, reply) => {
                 let mode = cli_mode(mode);
+                self.requested_mode = Some(mode);
                 let request = json!({"subtype": "set_permission_mode", "mode": mode});
                 let answer = self.control.request(request);
                 self.errands
@@ -158,6 +162,7 @@ impl Conversation {
                 }
             }
             Finished::ModeChange(mode, answer, reply) => {
+                self.requested_mode = None;
                 if answer.is_ok() {
                     self.mode = mode;
                 }
@@ -222,7 +227,10 @@ impl Conversation {
             && mode != self.mode
         {
             self.mode = mode;
-            self.link.report_mode(mode);
+            // An echo of our own request could reach the session after a later change, and undo it.
+            if self.requested_mode != Some(mode) {
+                self.link.report_mode(mode);
+            }
         }
     }
 

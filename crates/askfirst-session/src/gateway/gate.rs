@@ -27,8 +27,11 @@ impl Gateway {
             person_only: request.person_only,
             ..Call::default()
         };
-        let permit =
-            if request.agent_asked { link.ask(call).await } else { link.authorize(call).await };
+        let permit = if request.agent_asked {
+            link.ask(link.with_diff(call).await).await
+        } else {
+            link.authorize(call).await
+        };
         let grant =
             permit.and_then(|it| it.redeem().map_err(|void| Denial::rejected(void.to_string())));
         Ok(match grant {
