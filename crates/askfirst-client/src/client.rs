@@ -1,6 +1,7 @@
 //! One method for each route.
 
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use askfirst_wire::{
@@ -11,14 +12,21 @@ use askfirst_wire::{
 use reqwest::Method;
 
 use crate::transport::{Transport, read, send};
-use crate::{ClientError, InboxStream};
+use crate::{ClientError, Gate, InboxStream};
 
 /// A connection to one server. It is cheap to clone.
 ///
 /// Every method fails with [`ClientError::Unreachable`] or with the server's refusal. The agent
-/// token opens [`gate`](Self::gate) and [`withdraw`](Self::withdraw) alone.
+/// token opens [`gate_for`](Self::gate_for), [`gate`](Self::gate) and
+/// [`withdraw`](Self::withdraw) alone.
 #[derive(Clone)]
 pub struct Client(Transport);
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Client").finish_non_exhaustive()
+    }
+}
 
 impl Client {
     /// A client of the server at `url`, with or without a final `/v1`.
@@ -31,7 +39,15 @@ impl Client {
         Transport::local(address, token.into()).map(Self)
     }
 
-    /// Waits for the verdict on a call. Dropping the future withdraws the request.
+    /// The gate for one run of an agent that works in `cwd`, an absolute path.
+    ///
+    /// `session` is a name of your choice. The approver sees it, and what they remember "for the
+    /// session" holds for all who use it.
+    pub fn gate_for(&self, session: impl Into<String>, cwd: impl AsRef<Path>) -> Gate {
+        Gate::new(self.clone(), session.into(), cwd.as_ref().display().to_string())
+    }
+
+    /// Waits for the verdict on a call, with every field of the route. Dropping the future withdraws the request.
     pub async fn gate(&self, request: &GateRequest) -> Result<GateReply, ClientError> {
         read(self.0.request(Method::POST, &["gate"]).json(request)).await
     }
