@@ -57,10 +57,7 @@ pub async fn allow(places: &Places, args: AllowArgs) -> Result<()> {
             decision.updated_input = Some(from_object(json.as_bytes()).context("--input")?);
         } else if !questions.is_empty() || !args.answers.is_empty() {
             let (asked, given) = (questions.len(), args.answers.len());
-            ensure!(
-                asked == given,
-                "the request has {asked} question(s), and --answer was given {given} time(s)"
-            );
+            ensure!(asked == given, "give one --answer for each question: {asked}, not {given}");
             decision.updated_input = Some(Question::answered(request, &questions, &args.answers));
         }
         if let Some(keep) = args.remember {

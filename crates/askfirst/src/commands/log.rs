@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use askfirst_policy::{FileSystem, HostFileSystem};
 use askfirst_wire::{Behavior, DecisionQuery, DecisionRecord, ResolvedBy};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, Zoned, civil};
@@ -57,7 +58,9 @@ enum Action {
 }
 
 pub async fn run(places: &Places, args: Args) -> Result<()> {
-    let cwd = args.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd).display().to_string());
+    // The folder may be gone by now.
+    let cwd = args.cwd.map(std::path::absolute).transpose()?;
+    let cwd = cwd.map(|cwd| HostFileSystem.resolve(&cwd).unwrap_or(cwd).display().to_string());
     let mut query = DecisionQuery {
         since: args.since,
         session_id: args.session,
@@ -74,7 +77,9 @@ pub async fn run(places: &Places, args: Args) -> Result<()> {
             query == DecisionQuery::default(),
             "`log prune` takes no filter but --before"
         );
-        return Ok(writeln!(out, "Removed {} decisions.", backend.prune_decisions(before).await?)?);
+        let removed = backend.prune_decisions(before).await?;
+        let plural = if removed == 1 { "" } else { "s" };
+        return Ok(writeln!(out, "Removed {removed} decision{plural}.")?);
     }
 
     let mut left = args.limit.unwrap_or(if args.json { usize::MAX } else { SCREENFUL });
@@ -109,12 +114,18 @@ fn line(entry: &DecisionRecord, zone: &TimeZone, paint: Paint) -> String {
         ResolvedBy::Policy => "policy ",
     };
     let mut fields = ["command", "file_path", "url", "pattern"].into_iter();
-    let subject = fields.find_map(|field| entry.input.get(field)?.as_str()).unwrap_or_default();
+    let subject = fields.find_map(|field| entry.input.get(field)?.as_str());
+    let whole_input = || format!("{:.80}", serde_json::json!(entry.input).to_string());
+    let subject = subject.map_or_else(whole_input, str::to_owned);
     let grounds = entry.decided_by.rule.as_ref().or(entry.decided_by.reason.as_ref());
     let grounds = grounds
         .map(|text| paint.with(Ink::Faint, &format!("  {}", one_line(text))))
         .unwrap_or_default();
-    format!("{time}  {verdict} {by}  {} {}{grounds}", one_line(&entry.tool_name), one_line(subject))
+    format!(
+        "{time}  {verdict} {by}  {} {}{grounds}",
+        one_line(&entry.tool_name),
+        one_line(&subject)
+    )
 }
 
 fn by_name<T: DeserializeOwned>(name: &str) -> serde_json::Result<T> {

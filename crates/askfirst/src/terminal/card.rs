@@ -1,6 +1,8 @@
 //! A request, as a person reads it before they answer.
 
-use askfirst_session::now_ms;
+use std::time::Duration;
+
+use askfirst_session::{EXTERNAL_RUNNER, now_ms};
 use askfirst_wire::{InboxEntry, Input, Operation, PermissionRequest, Span};
 use serde_json::Value;
 use similar::TextDiff;
@@ -9,6 +11,7 @@ use super::{Ink, Paint, Question, one_line, visible};
 
 /// Starts each line of the agent's text, so that none can pass for ours.
 const GUTTER: &str = "  │ ";
+const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The request's id, then all that would run. It ends with a line break.
 pub fn card(entry: &InboxEntry, paint: Paint) -> String {
@@ -17,7 +20,11 @@ pub fn card(entry: &InboxEntry, paint: Paint) -> String {
         let seconds = at.saturating_sub(now_ms()) / 1000;
         format!(" · {}:{:02} left", seconds / 60, seconds % 60)
     });
-    let whose = format!("{} in {}{}", entry.runner, entry.cwd, time_left.unwrap_or_default());
+    // A caller of the gate is known only by the name that it gave itself.
+    let caller = entry.title.as_ref().filter(|_| entry.runner == EXTERNAL_RUNNER);
+    let agent = caller.map_or_else(|| entry.runner.clone(), |name| format!("\"{name}\""));
+    let subagent = if request.agent_id.is_some() { "a subagent of " } else { "" };
+    let whose = format!("{subagent}{agent} in {}{}", entry.cwd, time_left.unwrap_or_default());
     let mut lines = vec![format!(
         "{}  {}  {}",
         paint.with(Ink::Cyan, &one_line(&request.id)),
@@ -34,7 +41,9 @@ pub fn card(entry: &InboxEntry, paint: Paint) -> String {
     let mut note = |label: &str, text: &str| {
         lines.push(format!("  {} {}", paint.with(Ink::Faint, label), one_line(text)))
     };
-    request.paths.iter().for_each(|path| note("File:", path));
+    let is_whole_write = request.tool_name == "Write" && request.operation == Operation::Tool;
+    let label = if is_whole_write { "Creates or replaces:" } else { "File:" };
+    request.paths.iter().for_each(|path| note(label, path));
     if let Operation::ShellUnrestricted { cwd, .. } = &request.operation {
         note("Runs on the host, in", cwd);
     }
@@ -58,25 +67,18 @@ fn body(request: &PermissionRequest, paint: Paint) -> Vec<String> {
         ("Bash", _) => parts.extend(
             take_text(&mut rest, "command").map(|line| marked(&line, &request.uncovered, paint)),
         ),
-        ("Write" | "Edit", _) => {
-            let before = take_text(&mut rest, "old_string").unwrap_or_default();
-            let after = take_text(
-                &mut rest,
-                if request.tool_name == "Edit" { "new_string" } else { "content" },
-            );
-            let diff = TextDiff::configure()
-                .timeout(std::time::Duration::from_secs(1))
-                .diff_lines(&before, after.as_deref().unwrap_or(""));
-            parts.push(coloured_diff(
-                &diff.unified_diff().missing_newline_hint(false).to_string(),
-                paint,
-            ));
+        ("Write", _) => {
+            parts.extend(take_text(&mut rest, "content").map(|text| compared("", &text, paint)));
+        }
+        ("Edit", _) => {
+            let mut text = |field| take_text(&mut rest, field).unwrap_or_default();
+            parts.push(compared(&text("old_string"), &text("new_string"), paint));
         }
         ("Patch", _) => {
-            let changes =
-                rest.get_mut("changes").and_then(Value::as_array_mut).into_iter().flatten();
-            let diffs = changes.filter_map(|change| take_text(change.as_object_mut()?, "diff"));
-            parts.extend(diffs.map(|diff| coloured_diff(&diff, paint)));
+            if let Some(Value::Array(changes)) = rest.get("changes") {
+                parts.extend(changes.iter().map(|change| patch(change, paint)));
+                rest.shift_remove("changes");
+            }
         }
         ("ExitPlanMode", _) => {
             parts.extend(take_text(&mut rest, "plan").map(|plan| visible(&plan)))
@@ -87,13 +89,16 @@ fn body(request: &PermissionRequest, paint: Paint) -> Vec<String> {
         }
         _ => {}
     }
-    if !request.paths.is_empty() {
+    if !request.paths.is_empty() && request.tool_name != "Bash" {
         rest.shift_remove("file_path");
     }
-    parts.extend(
-        rest.iter()
-            .map(|(field, value)| paint.with(Ink::Faint, &one_line(&format!("{field}: {value}")))),
-    );
+    parts.extend(rest.iter().map(|(field, value)| {
+        format!(
+            "{} {}",
+            paint.with(Ink::Faint, &one_line(&format!("{field}:"))),
+            one_line(&value.to_string())
+        )
+    }));
     parts
 }
 
@@ -118,6 +123,22 @@ fn marked(command: &str, uncovered: &[Span], paint: Paint) -> String {
     shown + &visible(command.get(at..).unwrap_or(command))
 }
 
+fn compared(before: &str, after: &str, paint: Paint) -> String {
+    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
+    match diff.unified_diff().missing_newline_hint(false).to_string() {
+        diff if diff.is_empty() => paint.with(Ink::Faint, "(no new text)"),
+        diff => coloured_diff(&diff, paint),
+    }
+}
+
+/// One file's part of a patch: its path and all else that it says, then its diff.
+fn patch(change: &Value, paint: Paint) -> String {
+    let mut heading = change.clone();
+    let diff = heading.as_object_mut().and_then(|fields| take_text(fields, "diff"));
+    let heading = paint.with(Ink::Bold, &one_line(&heading.to_string()));
+    diff.iter().fold(heading, |text, diff| format!("{text}\n{}", coloured_diff(diff, paint)))
+}
+
 fn coloured_diff(diff: &str, paint: Paint) -> String {
     let diff = visible(diff.trim_end_matches('\n'));
     let lines = diff.split('\n').map(|line| match line.chars().next() {
@@ -135,6 +156,9 @@ fn options(question: &Question, paint: Paint) -> String {
         let description =
             paint.with(Ink::Faint, &one_line(option.description.as_deref().unwrap_or_default()));
         text += &format!("\n  {number}. {}  {description}", one_line(&option.label));
+        for line in visible(option.preview.as_deref().unwrap_or_default()).lines() {
+            text += &format!("\n       {}", paint.with(Ink::Faint, line));
+        }
     }
     text
 }

@@ -20,6 +20,7 @@ pub struct Question {
 pub struct Choice {
     pub label: String,
     pub description: Option<String>,
+    pub preview: Option<String>,
 }
 
 impl Question {

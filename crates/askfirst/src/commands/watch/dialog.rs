@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use askfirst_session::EXTERNAL_RUNNER;
 use askfirst_wire::{Decision, InboxEntry, Mode, Remember, Scope};
 use crossterm::event::KeyCode;
 
@@ -41,15 +42,28 @@ impl Dialog {
         self.questions.get(self.answers.len())
     }
 
-    fn is_plan(&self) -> bool {
-        self.entry.request.tool_name == "ExitPlanMode"
+    /// The mode of an agent that runs elsewhere is not ours to set.
+    fn can_set_mode(&self) -> bool {
+        self.entry.request.tool_name == "ExitPlanMode" && self.entry.runner != EXTERNAL_RUNNER
+    }
+
+    /// Whether the user has begun an answer that takes several keys.
+    pub fn is_half_answered(&self) -> bool {
+        self.typing.is_some() || !self.ticked.is_empty() || !self.answers.is_empty()
+    }
+
+    /// Pasted text is never taken for keys.
+    pub fn paste(&mut self, pasted: &str) -> Reaction {
+        let Some((_, text)) = &mut self.typing else { return Reaction::Nothing };
+        text.push_str(&pasted.replace("\r\n", "\n").replace('\r', "\n"));
+        Reaction::Redraw
     }
 
     /// The keys that work on this request.
     pub fn legend(&self) -> String {
         let allow = if self.question().is_some() {
             "1-9 choose · t type an answer"
-        } else if self.is_plan() {
+        } else if self.can_set_mode() {
             "y approve · a approve and accept edits"
         } else if self.entry.request.offered_rules.is_empty() {
             "y allow"
@@ -59,7 +73,7 @@ impl Dialog {
         format!("{allow}\nn deny · m with a message · x deny and stop · tab skip · q quit")
     }
 
-    /// The line that the cursor is on. It stays short, so that redrawing it never wraps.
+    /// The line that the cursor is on.
     pub fn prompt(&self) -> String {
         let position =
             || format!("Question {} of {}", self.answers.len() + 1, self.questions.len());
@@ -68,7 +82,7 @@ impl Dialog {
                 let tail: String =
                     text.chars().skip(text.chars().count().saturating_sub(40)).collect();
                 let label = if matches!(typed, Typed::Answer) { "Answer" } else { "Message" };
-                format!("{label} (enter sends): {}", one_line(&tail))
+                format!("{label} (enter sends, esc goes back): {}", one_line(&tail))
             }
             (None, Some(question)) if question.multi_select => {
                 let ticked: Vec<String> =
@@ -76,7 +90,7 @@ impl Dialog {
                 format!("{}, any number, then enter: {}", position(), ticked.join(" "))
             }
             (None, Some(_)) => format!("{}: ", position()),
-            (None, None) => "> ".to_owned(),
+            (None, None) => "Your answer: ".to_owned(),
         }
     }
 
@@ -100,7 +114,7 @@ impl Dialog {
             KeyCode::Char('m') => self.start_typing(Typed::DenyMessage),
             _ if self.question().is_some() => self.choose(key),
             KeyCode::Char('y') => decide(Decision::allow()),
-            KeyCode::Char('a') if self.is_plan() => {
+            KeyCode::Char('a') if self.can_set_mode() => {
                 decide(Decision { mode: Some(Mode::AcceptEdits), ..Decision::allow() })
             }
             KeyCode::Char('s') if !rules.is_empty() => decide(remember(Scope::Session)),
