@@ -12,19 +12,44 @@ use serde_json::{Value, json};
 use super::Payload;
 use crate::config::Config;
 use crate::places::Places;
+use crate::terminal::visible;
 
-/// The hook's output; `None` is no opinion.
-pub fn judge_call(places: &Places, payload: &Payload) -> Option<Value> {
-    let (decision, reason) = match decide(places, payload) {
-        Ok(decided) => decided?,
-        Err(error) => ("ask", format!("its rules cannot be read: {error:#}")),
-    };
-    Some(
-        json!({ "permissionDecision": decision, "permissionDecisionReason": format!("askfirst: {reason}") }),
-    )
+/// What the rules say about a call.
+pub struct Opinion {
+    pub verdict: Verdict,
+    action: Action,
+    workspace: String,
 }
 
-fn decide(places: &Places, payload: &Payload) -> Result<Option<(&'static str, String)>> {
+/// The hook's output; `None` leaves the call to Claude Code.
+pub fn judge_call(places: &Places, payload: &Payload) -> Option<Value> {
+    let opinion = match consult_rules(places, payload) {
+        Ok(opinion) => opinion?,
+        Err(error) => return Some(output("ask", format!("its rules cannot be read: {error:#}"))),
+    };
+    let log =
+        |behavior| SqliteStore::log_one(&places.data_dir, &entry(payload, &opinion, behavior));
+    let decision = match opinion.verdict.outcome() {
+        // An allow that cannot be logged is not given.
+        Outcome::Allow => log(Behavior::Allow).ok().map(|()| "allow")?,
+        Outcome::Deny => {
+            let _ = log(Behavior::Deny);
+            "deny"
+        }
+        // The prompt that follows is logged by the server.
+        _ => "ask",
+    };
+    Some(output(decision, opinion.verdict.reason().to_string()))
+}
+
+fn output(decision: &str, reason: String) -> Value {
+    // Claude Code prints the reason, which quotes the call.
+    let reason = format!("askfirst: {}", visible(&reason));
+    json!({ "permissionDecision": decision, "permissionDecisionReason": reason })
+}
+
+/// Reads the configuration and the project's rules, and logs nothing.
+pub fn consult_rules(places: &Places, payload: &Payload) -> Result<Option<Opinion>> {
     let resolve =
         |path: &std::path::Path| HostFileSystem.resolve(path).context("a path cannot be resolved");
     let config = Config::load(places)?;
@@ -48,29 +73,12 @@ fn decide(places: &Places, payload: &Payload) -> Result<Option<(&'static str, St
         ..Context::new(&workspace, &HostFileSystem)
     };
     let action = Action::parse(&payload.tool_name, &payload.tool_input);
-    let Some(verdict) = opinion(&context, &action, payload.is_planning()) else { return Ok(None) };
-
-    let log = |behavior| {
-        SqliteStore::log_one(
-            &places.data_dir,
-            &entry(payload, &action, &workspace_name, &verdict, behavior),
-        )
-    };
-    let decision = match verdict.outcome() {
-        // An allow that cannot be logged is not given.
-        Outcome::Allow => log(Behavior::Allow).ok().map(|()| "allow"),
-        Outcome::Deny => {
-            let _ = log(Behavior::Deny);
-            Some("deny")
-        }
-        // The prompt that follows is logged by the server.
-        _ => Some("ask"),
-    };
-    Ok(decision.map(|decision| (decision, verdict.reason().to_string())))
+    let verdict = verdict_of_rules(&context, &action, payload.is_planning());
+    Ok(verdict.map(|verdict| Opinion { verdict, action, workspace: workspace_name.into_owned() }))
 }
 
 /// Only a rule may add a prompt or lift one. Guards add none, but keep a rule from lifting one.
-fn opinion(context: &Context, action: &Action, is_planning: bool) -> Option<Verdict> {
+fn verdict_of_rules(context: &Context, action: &Action, is_planning: bool) -> Option<Verdict> {
     let rules_alone =
         Context { authority: Mode::BypassPermissions.into(), stage: Stage::Screen, ..*context };
     let screened = judge(&rules_alone, action);
@@ -86,19 +94,14 @@ fn opinion(context: &Context, action: &Action, is_planning: bool) -> Option<Verd
     (verdict.outcome() == Outcome::Allow && verdict.rule().is_some()).then_some(verdict)
 }
 
-fn entry(
-    payload: &Payload,
-    action: &Action,
-    workspace: &str,
-    verdict: &Verdict,
-    behavior: Behavior,
-) -> DecisionRecord {
+fn entry(payload: &Payload, opinion: &Opinion, behavior: Behavior) -> DecisionRecord {
+    let Opinion { verdict, action, workspace } = opinion;
     DecisionRecord {
         id: 0,
         ts: now_ms(),
         session_id: Gateway::gate_session_id(&payload.gate_key()),
         runner: EXTERNAL_RUNNER.to_owned(),
-        cwd: workspace.to_owned(),
+        cwd: workspace.clone(),
         mode: payload.permission_mode.parse().unwrap_or_default(),
         tool_name: payload.tool_name.clone(),
         input: input_for_log(action, &payload.tool_input),

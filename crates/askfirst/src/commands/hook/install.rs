@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use askfirst_policy::{FileSystem, HostFileSystem};
 use jsonc_parser::cst::{CstNode, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
@@ -16,6 +16,19 @@ const EVENTS: [&str; 4] = ["PreToolUse", "PermissionRequest", "PostToolUse", "Po
 const MARKER: &str = " hook claude --data-dir ";
 /// In seconds. The server's deadline ends the wait, not this.
 const PROMPT_TIMEOUT: u32 = 86_400;
+/// JSON, with the comments and final commas that people leave in settings.
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 pub fn run(places: &Places, install: bool) -> Result<()> {
     let folder = variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
@@ -40,12 +53,21 @@ fn command(places: &Places) -> Result<String> {
     let quoted = |path: &Path| -> Result<String> {
         Ok(shlex::try_quote(path.to_str().context("a path is not UTF-8")?)?.into_owned())
     };
-    let mut command =
-        format!("{}{MARKER}{}", quoted(&std::env::current_exe()?)?, quoted(&places.data_dir)?);
+    let mut command = format!("{}{MARKER}{}", quoted(&own_path()?)?, quoted(&places.data_dir)?);
     if let Some(config) = &places.named_config {
         command += &format!(" --config {}", quoted(config)?);
     }
     Ok(command)
+}
+
+/// A package manager's link on `PATH` outlasts an upgrade, and the file behind it does not.
+fn own_path() -> Result<PathBuf> {
+    let real = std::env::current_exe()?.canonicalize()?;
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let mut links = std::env::split_paths(&folders).map(|folder| folder.join("askfirst"));
+    let is_this =
+        |link: &PathBuf| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real);
+    Ok(links.find(is_this).unwrap_or(real))
 }
 
 fn change(path: &Path, command: Option<&str>) -> Result<bool> {
@@ -76,8 +98,20 @@ fn change(path: &Path, command: Option<&str>) -> Result<bool> {
 
 /// The settings with our hook running `command`, or with `None` without it.
 fn edited(settings: &str, command: Option<&str>) -> Result<String> {
-    let root = CstRootNode::parse(settings, &ParseOptions::default())?;
+    let root = CstRootNode::parse(settings, &SYNTAX)?;
     if let Some(object) = root.object_value() {
+        refuse_repeated(&object, &["hooks"])?;
+        object.object_value("hooks").map_or(Ok(()), |hooks| refuse_repeated(&hooks, &EVENTS))?;
+        if let Some(command) = command {
+            let all_off = object.get("disableAllHooks").and_then(|it| it.value()?.as_boolean_lit());
+            ensure!(
+                !all_off.is_some_and(|it| it.value()),
+                "its `disableAllHooks` would keep the hook from running"
+            );
+            if EVENTS.iter().all(|event| our_commands(&object, event) == [command]) {
+                return Ok(settings.to_owned());
+            }
+        }
         remove_ours(&object);
     }
     let Some(command) = command else { return Ok(root.to_string()) };
@@ -100,6 +134,24 @@ fn edited(settings: &str, command: Option<&str>) -> Result<String> {
     Ok(root.to_string())
 }
 
+/// Claude Code reads the last of two such keys, and the editor would change the first.
+fn refuse_repeated(object: &CstObject, keys: &[&str]) -> Result<()> {
+    let properties = object.properties();
+    let names: Vec<String> =
+        properties.iter().filter_map(|it| it.name()?.decoded_value().ok()).collect();
+    for key in keys {
+        ensure!(names.iter().filter(|name| name == key).count() < 2, "it has `{key}` twice");
+    }
+    Ok(())
+}
+
+fn our_commands(settings: &CstObject, event: &str) -> Vec<String> {
+    let groups = settings.object_value("hooks").and_then(|hooks| hooks.array_value(event));
+    let groups = groups.iter().flat_map(|groups| groups.elements());
+    let lists = groups.filter_map(|group| group.as_object()?.array_value("hooks"));
+    lists.flat_map(|list| list.elements()).filter_map(|hook| our_command(&hook)).collect()
+}
+
 /// What held nothing but our hook goes with it.
 fn remove_ours(settings: &CstObject) {
     let Some(hooks) = settings.object_value("hooks") else { return };
@@ -112,7 +164,7 @@ fn remove_ours(settings: &CstObject) {
                 continue;
             };
             let (ours, others): (Vec<_>, Vec<_>) =
-                entries.elements().into_iter().partition(is_ours);
+                entries.elements().into_iter().partition(|hook| our_command(hook).is_some());
             if ours.is_empty() || !others.is_empty() {
                 ours.into_iter().for_each(CstNode::remove);
             } else if groups.elements().len() > 1 {
@@ -130,9 +182,7 @@ fn remove_ours(settings: &CstObject) {
     }
 }
 
-fn is_ours(hook: &CstNode) -> bool {
-    let command = hook
-        .as_object()
-        .and_then(|hook| hook.get("command")?.value()?.as_string_lit()?.decoded_value().ok());
-    command.is_some_and(|command| command.contains(MARKER))
+fn our_command(hook: &CstNode) -> Option<String> {
+    let command = hook.as_object()?.get("command")?.value()?.as_string_lit()?;
+    command.decoded_value().ok().filter(|command| command.contains(MARKER))
 }

@@ -4,10 +4,10 @@ mod before_call;
 mod install;
 mod prompt;
 
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use askfirst_wire::{Input, from_object};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -64,6 +64,10 @@ pub fn run(places: &Places, Agent::Claude { install, uninstall }: Agent) -> Resu
     if install || uninstall {
         return install::run(places, install);
     }
+    ensure!(
+        !io::stdin().is_terminal(),
+        "Claude Code runs this command; `askfirst hook claude --install` sets that up"
+    );
     let mut json = Vec::new();
     io::stdin().read_to_end(&mut json)?;
     let payload: Payload =

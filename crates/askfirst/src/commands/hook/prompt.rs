@@ -7,6 +7,7 @@ use askfirst_wire::{GateReply, GateRequest, Outcome};
 use serde_json::{Value, json};
 
 use super::Payload;
+use super::before_call::consult_rules;
 use crate::discovery;
 use crate::places::Places;
 
@@ -16,8 +17,16 @@ const CLEAR_TIMEOUT: Duration = Duration::from_secs(2);
 /// Puts the prompt in the inbox. `None` leaves it to the terminal.
 pub async fn share(places: &Places, payload: &Payload) -> Result<Option<Value>> {
     let Some(client) = discovery::client(places, &places.agent_token())? else { return Ok(None) };
-    let decision = match client.gate(&gate_request(payload)).await? {
-        GateReply::Allow { updated_input } if updated_input == payload.tool_input => {
+    // Claude Code has heard of any allow rule already. If it still asks, it wants a person.
+    let is_insisting = consult_rules(places, payload)?
+        .is_some_and(|opinion| opinion.verdict.outcome() == askfirst_policy::Outcome::Allow);
+    let person_only = is_insisting || payload.is_planning();
+    let decision = match client.gate(&GateRequest { person_only, ..gate_request(payload) }).await? {
+        // Claude Code takes a plan's approval only along with its input, and any other input as
+        // an edit, which an ask rule would put to the user again.
+        GateReply::Allow { updated_input }
+            if updated_input == payload.tool_input && payload.tool_name != "ExitPlanMode" =>
+        {
             json!({ "behavior": "allow" })
         }
         GateReply::Allow { updated_input } => {
@@ -48,7 +57,6 @@ fn gate_request(payload: &Payload) -> GateRequest {
         tool_use_id: payload.tool_use_id.clone(),
         workspace: Some(payload.workspace().display().to_string()),
         agent_asked: true,
-        // An allow rule must not carry a change into plan mode.
-        person_only: payload.is_planning(),
+        person_only: false,
     }
 }
