@@ -2,7 +2,7 @@
 
 use askfirst_tests::scripted_model::{Answer, Reply, Response};
 use askfirst_tests::{
-    Machine, Server, Session, Value, bash, call, json, question, read, script, write,
+    Machine, Server, Session, Value, bash, call, in_order, json, question, read, script, write,
 };
 
 use crate::driver::{Drive, assert_fails, direct, edit, on_host};
@@ -273,7 +273,7 @@ async fn with_no_model_a_prompt_is_a_call_and_prose_gets_the_usage() {
     let server = Machine::new().serve().await;
     let mut session = start(&server, "acceptEdits", "!echo hello").await;
     assert_eq!(session.event("turn_result").await["result"], "hello");
-    session.prompt(&json!([read("missing"), write("a", "A"), bash("cat a")]).to_string()).await;
+    session.prompt(&in_order([read("missing"), write("a", "A"), bash("cat a")])).await;
     assert_eq!(session.event("turn_result").await["result"], "A");
     session.prompt("Fix the bug").await;
     assert!(failure(&mut session).await.contains("add a [model] table"));

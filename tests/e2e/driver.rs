@@ -1,6 +1,6 @@
 //! Drives the built-in runner's tools through model `direct`.
 
-use askfirst_tests::{Call, Machine, Server, Session, Value, call, eventually, json};
+use askfirst_tests::{Call, Machine, Server, Session, Value, call, eventually, in_order, json};
 
 /// What a call gave: its output, or its error.
 pub type Output = Result<String, String>;
@@ -45,7 +45,7 @@ pub trait Drive {
 
 impl Drive for Session {
     async fn begin(&mut self, call: Call) {
-        self.prompt(&json!([call]).to_string()).await;
+        self.prompt(&in_order([call])).await;
     }
 
     async fn output(&mut self) -> Output {

@@ -4,17 +4,23 @@
 //! as Anthropic-style stream events. The crate runs no tool and keeps no conversation.
 //! [`ModelClassifier`] puts the model behind `auto` mode.
 //!
-//! ```no_run
+//! ```
 //! use askfirst_model::{Api, Message, ModelClient, ModelConfig, Request};
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let config = ModelConfig::new(Api::OpenAi, "qwen3").at("http://127.0.0.1:11434/v1")?;
-//! let messages = [Message::user_text("Say hello.")];
-//! let request = Request { messages: &messages, ..Request::default() };
-//! println!("{}", ModelClient::new(config).complete(&request).await?.text());
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let ollama = "http://127.0.0.1:11434/v1";
+//! # let stand_in = scripted_model::ScriptedModel::start()?;
+//! # let ollama = &stand_in.url();
+//! let client = ModelClient::new(ModelConfig::new(Api::OpenAi, "qwen3").at(ollama)?);
+//! let messages = [Message::user_text("Say OK.")];
+//! let reply = client.complete(&Request { messages: &messages, ..Request::default() }).await?;
+//! assert_eq!(reply.text(), "OK");
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! [`ModelClient::start`] gives the same reply step by step, with its events and retries.
 
 mod anthropic;
 mod assemble;

@@ -1,6 +1,7 @@
 //! Read, Glob, Grep, Write and Edit. Each uses the path that was judged, never the one in its input.
 
 mod change;
+mod draft;
 mod folder;
 mod glob;
 mod grep;

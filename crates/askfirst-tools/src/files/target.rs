@@ -1,16 +1,16 @@
 //! A file as it was when a change to it was prepared, and the write that holds it to that.
 
-use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags, openat, renameat, renameat_with, unlinkat};
+use rustix::fs::Mode;
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
+use super::draft::Draft;
 use super::folder::{Folder, LinkAppeared, split};
 use crate::ToolError;
 
@@ -92,24 +92,16 @@ impl Target {
     pub(super) fn replace(&self, content: &[u8]) -> Result<(), ToolError> {
         self.check()?;
         let (parent, name) = split(&self.path).map_err(|error| self.explain(error))?;
-        let folder = self.create_folders(parent).map_err(|error| self.explain(error))?;
-        let draft =
-            format!(".askfirst-{:016x}.tmp", getrandom::u64().map_err(|_| ToolError::Stopped)?);
-        let written = self
-            .write_draft(&folder, &draft, content)
-            .map_err(|error| self.explain(error))
-            .and_then(|()| {
-                let _alone = REPLACING.lock();
-                self.check()?;
-                self.rename(&folder, &draft, name).map_err(|error| match error {
-                    Errno::EXIST => self.changed("the file was created"),
-                    other => self.explain(other.into()),
-                })
-            });
-        if written.is_err() {
-            let _ = unlinkat(&folder.0, &draft, AtFlags::empty());
-        }
-        written
+        let draft = self.create_folders(parent).and_then(|folder| self.write_draft(folder, content));
+        let mut draft = draft.map_err(|error| self.explain(error))?;
+
+        let _alone = REPLACING.lock();
+        self.check()?;
+        let placed = if self.file.is_some() { draft.replace(name) } else { draft.add(name) };
+        placed.map_err(|error| match error {
+            Errno::EXIST => self.changed("the file was created"),
+            other => self.explain(other.into()),
+        })
     }
 
     fn create_folders(&self, parent: &Path) -> io::Result<Folder> {
@@ -118,30 +110,20 @@ impl Target {
         missing.try_fold(Folder(folder.0.try_clone()?), |folder, name| folder.enter_or_create(name))
     }
 
-    fn write_draft(&self, folder: &Folder, draft: &str, content: &[u8]) -> io::Result<()> {
+    fn write_draft(&self, folder: Folder, content: &[u8]) -> io::Result<Draft> {
         let old = self.file.as_ref().map(|(file, _)| file.metadata()).transpose()?;
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
-        let mut file = File::from(openat(&folder.0, draft, flags, mode)?);
+        let draft = Draft::create(folder, mode)?;
+        let mut file = &draft.file;
         file.write_all(content)?;
         if let Some(old) = old {
             // Only root can give a file away; anyone may keep a group that they are in.
-            let _ = fchown(&file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(&file, None, Some(old.gid())));
+            let _ = fchown(file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(file, None, Some(old.gid())));
             file.set_permissions(old.permissions())?;
         }
-        file.sync_all()
-    }
-
-    fn rename(&self, folder: &Folder, draft: &str, name: &OsStr) -> Result<(), Errno> {
-        if self.file.is_none() {
-            match renameat_with(&folder.0, draft, &folder.0, name, RenameFlags::NOREPLACE) {
-                // Network file systems lack the flag.
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
-                result => return result,
-            }
-        }
-        renameat(&folder.0, draft, &folder.0, name)
+        file.sync_all()?;
+        Ok(draft)
     }
 
     fn changed(&self, what: &'static str) -> ToolError {

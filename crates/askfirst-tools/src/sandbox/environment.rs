@@ -41,6 +41,7 @@ pub(super) fn inside(host: &Environment, has_temp: bool) -> BTreeMap<OsString, O
         // Without these two, cargo and npm spend up to a minute on retries before they say why.
         ("CARGO_NET_OFFLINE", "true".to_owned()),
         ("npm_config_fetch_retries", "0".to_owned()),
+        ("SHELL", host.bash().unwrap_or_default().display().to_string()),
         ("TERM", "dumb".to_owned()),
         ("TMPDIR", temp.to_owned()),
         ("XDG_CACHE_HOME", format!("{temp}/.cache")),

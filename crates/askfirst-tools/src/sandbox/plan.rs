@@ -151,7 +151,7 @@ impl Plan {
     fn hide_private_folders(&mut self, rules: &PathRules, environment: &Environment) {
         let own = rules.home().into_iter().chain(environment.get("TMPDIR").map(Path::new));
         for folder in PRIVATE_FOLDERS.iter().map(Path::new).chain(own) {
-            let Ok(folder) = folder.canonicalize() else { continue };
+            let Some(folder) = resolve(folder) else { continue };
             let is_allowed = rules.applies(Treatment::Readable, &folder) && folder != *"/run";
             if folder.parent().is_some() && !is_allowed && self.is_visible(&folder) {
                 self.mounts.insert(folder, View::Empty);
@@ -170,7 +170,7 @@ impl Plan {
 
     /// Dotfiles and toolchains are often links, so both the name and its target are shown.
     fn show_toolchain(&mut self, path: &Path, rules: &PathRules) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Some(real) = resolve(path) else { return };
         let uncovers =
             |(mount, view): (&PathBuf, &View)| *view == View::Empty && mount.starts_with(&real);
         let holds_home = rules.home().is_some_and(|home| home.starts_with(&real));
@@ -262,7 +262,7 @@ impl Plan {
     }
 
     fn hide(&mut self, path: &Path, workspace: &Path) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Some(real) = resolve(path) else { return };
         if real.parent().is_none() {
             // A rule against all reads still leaves the programs that the command is made of.
             self.mounts.insert(workspace.into(), View::Empty);
@@ -307,6 +307,11 @@ impl Plan {
             }
         }
     }
+}
+
+/// Most of the paths that a plan considers do not exist, and one system call tells that.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    access(path, Access::EXISTS).ok().and_then(|()| path.canonicalize().ok())
 }
 
 /// No rule puts the host's processes or devices in the sandbox.
