@@ -34,7 +34,8 @@ impl Ending {
 
 /// A request that has ended. It hands back what was stored, so it can exist only once.
 #[must_use = "whoever waits for the request must be told"]
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the request has ended: {ending:?}")]
 pub struct Settled<R> {
     /// The request's id.
     pub id: RequestId,

@@ -5,18 +5,7 @@
 //! holds, how an allow is judged, or who is told: the caller logs each [`Settled`], then acts on it.
 //!
 //! ```
-//! use askfirst_approval::{Answer, Approvals, Ending, Recheck, Waiting};
-//!
-//! let mut approvals = Approvals::new(Waiting::Unattended { timeout_ms: Some(500) });
-//! let build = approvals.request(1_000, None, |_| "cargo build").unwrap();
-//! approvals.request(1_200, None, |_| "git push").unwrap();
-//!
-//! let settled = approvals.decide(1_300, build.id, Answer::Allow, |_| Recheck::<()>::Passed).unwrap();
-//! assert_eq!((settled.request, settled.ending), ("cargo build", Ending::Allowed));
-//!
-//! assert_eq!(approvals.next_deadline(), Some(1_700));
-//! let expired = approvals.expire(1_700);
-//! assert_eq!((expired[0].request, expired[0].ending), ("git push", Ending::Expired));
+#![doc = include_str!("../examples/made_up_clock.rs")]
 //! ```
 
 mod ending;

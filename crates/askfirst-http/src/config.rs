@@ -22,6 +22,8 @@ pub struct HttpConfig {
     pub web_runner: String,
     /// Without one, the job routes answer 404.
     pub jobs: Option<JobQueue>,
+    /// How many connections [`serve`](crate::serve) holds, streams included. One more gets a 503.
+    pub max_connections: u32,
 }
 
 impl HttpConfig {
@@ -33,6 +35,7 @@ impl HttpConfig {
             web_settings,
             web_runner: "builtin".to_owned(),
             jobs: None,
+            max_connections: crate::MAX_CONNECTIONS,
         }
     }
 }

@@ -3,6 +3,10 @@
 //! [`HttpService`] is a `tower::Service`, so it mounts in any hyper or axum app; [`serve`] runs it
 //! on a listener of its own. It checks who may come in and translates. Every decision is the
 //! gateway's.
+//!
+//! ```
+#![doc = include_str!("../examples/in_axum.rs")]
+//! ```
 
 mod access;
 mod api;
@@ -12,6 +16,7 @@ mod exchange;
 mod guards;
 mod listener;
 mod meta;
+mod metrics;
 mod openapi;
 mod page;
 mod pairing;

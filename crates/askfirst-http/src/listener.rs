@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use crate::HttpService;
 use crate::connection::Connection;
 
-/// Connections at once, sockets and streams included. One more gets a 503.
+/// The default of [`HttpConfig::max_connections`](crate::HttpConfig::max_connections).
 pub const MAX_CONNECTIONS: u32 = 16_384;
 /// For a request's head, and for an idle connection between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -27,14 +27,15 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 ///
 /// Shut the gateway down inside `stop`, so that clients hear how their requests ended.
 pub async fn serve(listener: TcpListener, service: HttpService, stop: impl Future<Output = ()>) {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
+    let limit = service.0.config.max_connections;
+    let slots = Arc::new(Semaphore::new(limit as usize));
     tokio::select! {
         () = accept(&listener, &service, &slots) => {}
         () = stop => {}
     }
     drop(listener);
     service.stop_streams();
-    let _ = tokio::time::timeout(GOODBYE, slots.acquire_many(MAX_CONNECTIONS)).await;
+    let _ = tokio::time::timeout(GOODBYE, slots.acquire_many(limit)).await;
 }
 
 async fn accept(listener: &TcpListener, service: &HttpService, slots: &Arc<Semaphore>) {
@@ -45,7 +46,7 @@ async fn accept(listener: &TcpListener, service: &HttpService, slots: &Arc<Semap
                     let _ = stream.set_nodelay(true);
                     tokio::spawn(converse(Connection::new(stream, slot), service.clone()));
                 }
-                Err(_) => turn_away(stream),
+                Err(_) => turn_away(stream, service.0.config.max_connections),
             },
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -70,9 +71,8 @@ async fn converse(connection: Connection, service: HttpService) {
     let _ = conversation.await;
 }
 
-fn turn_away(stream: TcpStream) {
-    let body =
-        format!(r#"{{"error":"the server is at its limit of {MAX_CONNECTIONS} connections"}}"#);
+fn turn_away(stream: TcpStream, limit: u32) {
+    let body = format!(r#"{{"error":"the server is at its limit of {limit} connections"}}"#);
     let head =
         "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-type: application/json";
     let response = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());

@@ -16,7 +16,7 @@ use crate::exchange::{BoxError, Exchange, read_body};
 use crate::refusal::Refusal;
 use crate::reply::Answer;
 use crate::routing::{Gives, Router};
-use crate::{Body, HttpConfig, api, guards, meta, page, pairing, v1};
+use crate::{Body, HttpConfig, api, guards, meta, metrics, page, pairing, v1};
 
 /// `/v1`, `/api` and the page, as a `tower::Service`. It is cheap to clone.
 #[derive(Clone)]
@@ -28,16 +28,19 @@ pub(crate) struct State {
     pub(crate) router: Router,
     pub(crate) api_streams: api::Streams,
     pub(crate) pairing: pairing::Offer,
+    pub(crate) metrics: metrics::Metrics,
     stopping: watch::Sender<bool>,
 }
 
 impl HttpService {
     /// Serves `gateway`.
     pub fn new(gateway: Gateway, config: HttpConfig) -> Self {
-        let topics = [meta::routes, page::routes, pairing::routes, v1::routes, api::routes];
+        let topics =
+            [meta::routes, metrics::routes, page::routes, pairing::routes, v1::routes, api::routes];
         let router = Router::new(topics.into_iter().flat_map(|routes| routes()));
         let (api_streams, pairing, stopping) = Default::default();
-        Self(Arc::new(State { gateway, config, router, api_streams, pairing, stopping }))
+        let metrics = metrics::Metrics::of(&gateway);
+        Self(Arc::new(State { metrics, gateway, config, router, api_streams, pairing, stopping }))
     }
 
     /// Ends each stream and socket once it has sent what its session has stored.

@@ -25,6 +25,9 @@ pub trait JobStore: Send + Sync + 'static {
     /// Counts every server's jobs, and the tokens charged to `day`.
     fn tally(&self, day: u64) -> Result<Tally, StoreError>;
 
+    /// Counts every server's deliveries.
+    fn backlog(&self) -> Result<usize, StoreError>;
+
     /// Takes over the unfinished jobs and the deliveries of every server that has died.
     fn adopt(&self) -> Result<Adoption, StoreError>;
 

@@ -86,7 +86,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { sessions: 20_000, pending: 200_000, classifier_timeout: Duration::from_secs(30) }
+        Self { sessions: 200_000, pending: 200_000, classifier_timeout: Duration::from_secs(30) }
     }
 }
 

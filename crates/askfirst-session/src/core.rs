@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use askfirst_policy::{Authority, Mode};
+use askfirst_wire::DecisionRecord;
 use parking_lot::RwLock;
 
 use crate::inbox::Inbox;
@@ -14,6 +15,8 @@ use crate::{
     StoreError,
 };
 
+type DecisionObserver = Box<dyn Fn(&DecisionRecord) + Send + Sync>;
+
 pub(crate) struct Core {
     pub(crate) config: GatewayConfig,
     pub(crate) store: Arc<dyn Store>,
@@ -21,6 +24,7 @@ pub(crate) struct Core {
     pub(crate) inbox: Arc<Inbox>,
     pub(crate) projects: Projects,
     pub(crate) observers: RwLock<Vec<Arc<dyn Observer>>>,
+    pub(crate) decision_observers: RwLock<Vec<DecisionObserver>>,
     /// Approvers of every session.
     pub(crate) approvers: Arc<AtomicUsize>,
     pub(crate) pending: AtomicUsize,
@@ -35,6 +39,7 @@ impl Core {
             inbox: Arc::default(),
             projects: Projects::default(),
             observers: RwLock::default(),
+            decision_observers: RwLock::default(),
             approvers: Arc::default(),
             pending: AtomicUsize::new(0),
         }

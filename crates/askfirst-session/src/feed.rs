@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use askfirst_wire::{Event, SessionInfo};
+use askfirst_wire::{Event, EventBody, PermissionRequest, SessionInfo};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -90,6 +90,20 @@ impl Subscription {
                 return Ok(event);
             }
             self.parsed = self.next_chunk().await?.events().collect::<Result<_, _>>()?;
+        }
+    }
+
+    /// Waits for the next request, and passes over all other events.
+    ///
+    /// # Errors
+    /// As for [`next`](Self::next), and [`SessionError::Closed`] once the session has ended.
+    pub async fn next_request(&mut self) -> Result<Arc<PermissionRequest>, SessionError> {
+        loop {
+            match self.next().await?.body {
+                EventBody::PermissionRequested { request } => return Ok(request),
+                EventBody::SessionClosed { .. } => return Err(SessionError::Closed),
+                _ => {}
+            }
         }
     }
 

@@ -4,6 +4,12 @@
 //! or a [`Denial`]; people answer through the `Session`. This crate knows no HTTP, no SQL and no
 //! particular agent. Those arrive through [`Store`], [`Runner`], [`Classifier`], [`HostPolicy`]
 //! and [`Observer`].
+//!
+//! # Gating your own agent's tools
+//!
+//! ```
+#![doc = include_str!("../examples/gate_tools.rs")]
+//! ```
 
 mod actor;
 mod basis;
@@ -18,6 +24,7 @@ mod gateway;
 mod inbox;
 mod journal;
 mod link;
+mod memory_store;
 mod overwrite;
 mod permit;
 mod project_rules;
@@ -39,6 +46,7 @@ pub use futures::future::BoxFuture;
 pub use gateway::{Gateway, WebSession};
 pub use inbox::{InboxSubscription, InboxUpdate};
 pub use link::{AgentLink, Screened};
+pub use memory_store::MemoryStore;
 pub use permit::{Grant, Permit, PermitVoid};
 pub use redact::input_for_log;
 pub use runner::{

@@ -13,6 +13,46 @@ use crate::basis::Basis;
 ///
 /// Only a session makes one, and only after the decision is in the log. It cannot be cloned or
 /// serialised, and it is void once its run is aborted or the authority changes.
+///
+/// ```
+/// fn run(permit: askfirst_session::Permit) {
+///     let _grant = permit.redeem();
+/// }
+/// ```
+///
+/// It cannot be used twice,
+///
+/// ```compile_fail,E0382
+/// fn run(permit: askfirst_session::Permit) {
+///     let _grants = (permit.redeem(), permit.redeem());
+/// }
+/// ```
+///
+/// cloned,
+///
+/// ```compile_fail,E0599
+/// fn run(permit: askfirst_session::Permit) {
+///     let _grant = permit.clone().redeem();
+/// }
+/// ```
+///
+/// forged,
+///
+/// ```compile_fail,E0451
+/// fn run(permit: askfirst_session::Permit) {
+///     let _grant = askfirst_session::Permit { issued_in: 0, ..permit }.redeem();
+/// }
+/// ```
+///
+/// ```compile_fail,E0624
+/// let _forge = askfirst_session::Permit::new;
+/// ```
+///
+/// or read from text.
+///
+/// ```compile_fail,E0277
+/// let _permit = serde_json::from_str::<askfirst_session::Permit>("{}");
+/// ```
 #[must_use = "a call runs only through `redeem`"]
 pub struct Permit {
     grant: Box<Grant>,

@@ -97,8 +97,12 @@ impl Session {
         self.request(Message::State).await
     }
 
+    /// Follows the events from now on. A subscriber is a viewer; see [`approver`](Self::approver).
+    pub fn events(&self) -> Subscription {
+        self.subscribe(u64::MAX).0
+    }
+
     /// Follows the events after `after_seq`, and gives the session as it is at that moment.
-    /// A subscriber is a viewer; see [`approver`](Self::approver).
     pub fn subscribe(&self, after_seq: u64) -> (Subscription, SessionInfo) {
         Subscription::new(self.clone(), after_seq)
     }

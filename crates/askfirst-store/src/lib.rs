@@ -4,24 +4,31 @@
 //! This crate decides nothing, and knows no transport or agent.
 //!
 //! ```
+//! # #[cfg(feature = "sqlite")] {
 //! use std::sync::Arc;
 //! use askfirst_session::{Gateway, GatewayConfig};
-//! use askfirst_store::MemoryStore;
+//! use askfirst_store::SqliteStore;
 //!
-//! let gateway = Gateway::new(GatewayConfig::default(), Arc::new(MemoryStore::default()));
+//! # let folder = tempfile::tempdir()?;
+//! # let data = folder.path().to_owned();
+//! let store = Arc::new(SqliteStore::open(&data)?);
+//! let gateway = Gateway::new(GatewayConfig { protected: vec![data], ..Default::default() }, store);
 //! assert_eq!(gateway.inbox(None, None).total, 0);
+//! # }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![cfg_attr(not(feature = "sqlite"), allow(rustdoc::broken_intra_doc_links))]
 
+#[cfg(feature = "jobs")]
 mod jobs;
-mod memory;
 mod private_files;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod web_settings;
 
+pub use askfirst_session::MemoryStore;
+#[cfg(feature = "jobs")]
 pub use jobs::MemoryJobStore;
-pub use memory::MemoryStore;
 pub use private_files::{create_private_dir, read_or_create_secret, read_secret, write_private};
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;

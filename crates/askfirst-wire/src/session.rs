@@ -70,6 +70,13 @@ pub struct CreateSessionRequest {
     pub meta: Option<Input>,
 }
 
+impl CreateSessionRequest {
+    /// A session in this workspace, with the server's defaults.
+    pub fn new(cwd: impl Into<String>) -> Self {
+        Self { cwd: cwd.into(), ..Self::default() }
+    }
+}
+
 /// A place that an agent reads its own settings from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

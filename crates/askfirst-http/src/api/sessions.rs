@@ -127,7 +127,7 @@ async fn prompt(mut exchange: Exchange) -> Answer {
 
 async fn abort(exchange: Exchange) -> Answer {
     let session = exchange.session().await?;
-    let (mut events, _) = session.subscribe(u64::MAX);
+    let mut events = session.events();
     session.interrupt().await?;
     let stopped = async {
         while session.state().await?.is_running {

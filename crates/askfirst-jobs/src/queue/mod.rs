@@ -150,6 +150,14 @@ impl JobQueue {
         Ok(blocking(&self.ledger, |ledger| ledger.stats()).await?)
     }
 
+    /// How many posts are still owed to receivers.
+    ///
+    /// # Errors
+    /// The store failed.
+    pub async fn webhook_backlog(&self) -> Result<usize, JobError> {
+        Ok(blocking(&self.ledger.store, |store| store.backlog()).await?)
+    }
+
     /// Follows what this server does with jobs from now on.
     ///
     /// # Errors

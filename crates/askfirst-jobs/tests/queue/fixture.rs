@@ -78,6 +78,9 @@ impl JobStore for FaultyStore {
     fn tally(&self, day: u64) -> Result<Tally, StoreError> {
         self.inner.tally(day)
     }
+    fn backlog(&self) -> Result<usize, StoreError> {
+        self.inner.backlog()
+    }
     fn adopt(&self) -> Result<Adoption, StoreError> {
         self.inner.adopt()
     }

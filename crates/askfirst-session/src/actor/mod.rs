@@ -41,8 +41,6 @@ use crate::{
 
 /// How many messages may share one write.
 const MESSAGES_PER_WRITE: usize = 256;
-/// Timers stop while a laptop sleeps, so a long wait looks at the wall clock this often.
-const LONGEST_SLEEP_MS: u64 = 60_000;
 
 struct Actor {
     shared: Arc<Shared>,
@@ -157,7 +155,7 @@ impl Actor {
             let first = match self.approvals.next_deadline() {
                 None => Ok(mailbox.recv().await),
                 Some(deadline) => {
-                    let wait = deadline.saturating_sub(now_ms()).min(LONGEST_SLEEP_MS);
+                    let wait = deadline.saturating_sub(now_ms());
                     tokio::time::timeout(Duration::from_millis(wait), mailbox.recv()).await
                 }
             };

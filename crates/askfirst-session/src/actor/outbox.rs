@@ -292,6 +292,9 @@ impl Actor {
         match step {
             Step::Ruling(ruling) => {
                 let Ruling { entry, subject, outcome, result, waiter } = *ruling;
+                if !matches!(result, Ok(None)) {
+                    self.core().decision_observers.read().iter().for_each(|tell| tell(&entry));
+                }
                 if let Some(Subject { request_id, .. }) = subject {
                     let (tool_name, resolved_at) = (entry.tool_name, entry.ts);
                     self.last_approval =

@@ -25,6 +25,13 @@ pub struct WebSession {
     pub keep_waiting: bool,
 }
 
+impl WebSession {
+    /// An attended, read-only session in this workspace.
+    pub fn new(cwd: impl Into<String>) -> Self {
+        Self { cwd: cwd.into(), ..Self::default() }
+    }
+}
+
 impl Gateway {
     /// Creates an unattended session and starts its agent.
     ///

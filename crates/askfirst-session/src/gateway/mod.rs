@@ -11,15 +11,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use askfirst_policy::{FileSystem, HostFileSystem};
-use askfirst_wire::{CloseReason, DecisionPage, DecisionQuery, InboxPage, SessionInfo, Status};
+use askfirst_wire::{
+    CloseReason, DecisionPage, DecisionQuery, DecisionRecord, InboxPage, SessionInfo, Status,
+};
 
 pub use self::create::WebSession;
 use self::registry::Registry;
 use crate::actor::Message;
 use crate::core::{Core, blocking};
 use crate::{
-    Approver, GatewayConfig, InboxSubscription, Mark, Observer, Session, SessionError, Store,
-    StoredSession,
+    Approver, GatewayConfig, InboxSubscription, Mark, MemoryStore, Observer, Session, SessionError,
+    Store, StoredSession,
 };
 
 /// All sessions of one server. It is cheap to clone, and needs a tokio runtime.
@@ -39,6 +41,11 @@ impl Gateway {
         Self { core: Arc::new(Core::new(config, store)), registry: Arc::default() }
     }
 
+    /// A gateway that keeps its transcripts, log and rules in a [`MemoryStore`].
+    pub fn in_memory(config: GatewayConfig) -> Self {
+        Self::new(config, Arc::new(MemoryStore::default()))
+    }
+
     /// The configuration, with its paths resolved.
     pub fn config(&self) -> &GatewayConfig {
         &self.core.config
@@ -47,6 +54,11 @@ impl Gateway {
     /// Adds an observer of every session's events from now on.
     pub fn observe(&self, observer: Arc<dyn Observer>) {
         self.core.observers.write().push(observer);
+    }
+
+    /// Has `observer` called with each verdict once it is final. It must not block.
+    pub fn observe_decisions(&self, observer: impl Fn(&DecisionRecord) + Send + Sync + 'static) {
+        self.core.decision_observers.write().push(Box::new(observer));
     }
 
     /// Connects an approver of every session.

@@ -100,6 +100,10 @@ impl JobStore for MemoryJobStore {
         })
     }
 
+    fn backlog(&self) -> Result<usize, StoreError> {
+        Ok(self.contents.lock().deliveries.len())
+    }
+
     fn adopt(&self) -> Result<Adoption, StoreError> {
         let Contents { unfinished, deliveries, dead, .. } = &mut *self.contents.lock();
         let mut adoption = Adoption::default();

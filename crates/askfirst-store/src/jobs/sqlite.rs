@@ -49,6 +49,11 @@ impl JobStore for SqliteStore {
         self.db.read(|db| Ok(db.prepare_cached(sql)?.query_row([day], read)?))
     }
 
+    fn backlog(&self) -> Result<usize, StoreError> {
+        self.db
+            .read(|db| Ok(db.query_row("SELECT count(*) FROM deliveries", [], |row| row.get(0))?))
+    }
+
     fn adopt(&self) -> Result<Adoption, StoreError> {
         let me = &self.db.owner;
         let others: Vec<String> = self.db.read(|db| column(db, OTHER_OWNERS, [&me.id]))?;

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use askfirst_session::policy::Preset;
-use askfirst_session::wire::{DecisionQuery, DecisionRecord, RememberedRule};
-use askfirst_session::{
+use askfirst_policy::Preset;
+use askfirst_wire::{DecisionQuery, DecisionRecord, RememberedRule};
+use parking_lot::Mutex;
+
+use crate::{
     Batch, Chunk, LogWrite, Mark, SessionRecord, Store, StoreError, StoredSession, WebSettings,
 };
-use parking_lot::Mutex;
 
 /// Keeps everything in memory, without bound. It behaves as the SQLite store does.
 #[derive(Default)]
