@@ -9,10 +9,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use crate::command::{cargo, command, output, root, run};
-use crate::{layers, setup};
+use crate::command::{cargo, command, metadata, root, run, target_dir};
+use crate::{layers, packaging, setup};
 
 const END_TO_END: &str = "tests/e2e";
 const PAGE: &str = "crates/askfirst-http/page";
@@ -22,6 +21,7 @@ pub fn lint() -> Result<()> {
     let architecture = fs::read_to_string(root().join(layers::DOCUMENT))
         .with_context(|| format!("cannot read {}", layers::DOCUMENT))?;
     layers::check(&architecture, &metadata()?)?;
+    packaging::light_crates()?;
     javascript()?;
     run(&mut command(setup::cargo_deny()?, &["--locked", "check", "licenses", "bans", "sources"]))?;
     run(whole_workspace("clippy").args(["--all-targets", "--", "--deny", "warnings"]))?;
@@ -29,11 +29,20 @@ pub fn lint() -> Result<()> {
 }
 
 pub fn test() -> Result<()> {
+    run(tests()?.arg("--no-fail-fast"))
+}
+
+/// The test that kills the server under load, for many more rounds than it usually runs.
+pub fn crash(rounds: &str) -> Result<()> {
+    let filters = ["--test=e2e", "--", "crash::", "storage_faults::"];
+    run(tests()?.args(filters).env("ASKFIRST_CRASH_ROUNDS", rounds))
+}
+
+fn tests() -> Result<Command> {
     run(whole_workspace("build").args(["--bins", "--tests"]))?;
-    let metadata = metadata()?;
-    let target = metadata["target_directory"].as_str().context("cargo named no target folder")?;
-    let server = Path::new(target).join(format!("debug/askfirst{EXE_SUFFIX}"));
-    run(whole_workspace("test").arg("--no-fail-fast").env("ASKFIRST_TEST_BINARY", server))
+    let mut tests = whole_workspace("test");
+    tests.env("ASKFIRST_TEST_BINARY", target_dir()?.join(format!("debug/askfirst{EXE_SUFFIX}")));
+    Ok(tests)
 }
 
 pub fn format(options: &[&str]) -> Result<()> {
@@ -48,9 +57,6 @@ pub fn format(options: &[&str]) -> Result<()> {
 }
 
 fn javascript() -> Result<()> {
-    if !root().join(PAGE).is_dir() {
-        return Ok(());
-    }
     let programs = root().join("tests/node_modules/.bin");
     run(&mut command(programs.join("oxlint"), &["--deny-warnings", PAGE, "tests"]))?;
     run(&mut command(programs.join("tsc"), &["--noEmit", "--project", PAGE]))
@@ -58,9 +64,4 @@ fn javascript() -> Result<()> {
 
 fn whole_workspace(subcommand: &str) -> Command {
     cargo(&[subcommand, "--workspace", "--all-features", "--locked"])
-}
-
-fn metadata() -> Result<Value> {
-    let json = output(&mut cargo(&["metadata", "--no-deps", "--format-version", "1"]))?;
-    Ok(serde_json::from_str(&json)?)
 }

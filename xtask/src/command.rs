@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 pub fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -48,6 +49,18 @@ pub fn output(command: &mut Command) -> Result<String> {
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "`{line}` failed ({}): {complaint}", output.status);
     Ok(String::from_utf8(output.stdout)?)
+}
+
+pub fn metadata() -> Result<Value> {
+    let json = output(&mut cargo(&["metadata", "--no-deps", "--format-version", "1"]))?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+pub fn target_dir() -> Result<PathBuf> {
+    metadata()?["target_directory"]
+        .as_str()
+        .map(PathBuf::from)
+        .context("cargo named no target folder")
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {
