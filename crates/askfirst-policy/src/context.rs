@@ -1,7 +1,9 @@
 //! Everything besides the call that a verdict depends on.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use crate::shell::Word;
 use crate::{Authority, FileSystem, QuestionBehavior, RuleSet};
 
 /// How much of the order of judgement is askfirst's to apply.
@@ -64,12 +66,18 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A file tool's path made absolute. Agents' file tools expand a leading `~`.
-    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
+    /// A path with a leading `~` put in the home folder, as agents' file tools do.
+    pub(crate) fn expand_home<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
         match (path.strip_prefix("~"), self.home) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.cwd.join(path),
+            (Ok(rest), Some(home)) => home.join(rest).into(),
+            _ => path.into(),
         }
+    }
+
+    /// The path that the shell makes of a word.
+    pub(crate) fn shell_path<'w>(&self, word: &'w Word) -> Cow<'w, Path> {
+        let path = Path::new(&word.text);
+        if word.at_home { self.expand_home(path) } else { path.into() }
     }
 
     pub(crate) fn is_agent_file(&self, path: &Path) -> bool {

@@ -8,6 +8,20 @@ pub trait FileSystem: Send + Sync {
     /// `None` when it cannot be done, as in a loop of links.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
 
+    /// The same for a `path` that may be relative to `base`, which is resolved already.
+    fn resolve_from(&self, base: &Path, path: &Path) -> Option<PathBuf> {
+        self.resolve(&base.join(path))
+    }
+
+    /// Whether a path can lead anywhere but where its text says. If it can, the paths that deny
+    /// and ask rules name are resolved too.
+    fn has_links(&self) -> bool {
+        true
+    }
+
+    /// Whether something is at this resolved path.
+    fn exists(&self, path: &Path) -> bool;
+
     /// Whether git, started in this resolved folder, would take the folder for a repository.
     fn is_repository(&self, folder: &Path) -> bool;
 }
@@ -19,6 +33,14 @@ pub struct TextOnly;
 impl FileSystem for TextOnly {
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
         Some(fold(path))
+    }
+
+    fn has_links(&self) -> bool {
+        false
+    }
+
+    fn exists(&self, _path: &Path) -> bool {
+        false
     }
 
     fn is_repository(&self, _folder: &Path) -> bool {
@@ -46,11 +68,22 @@ pub struct HostFileSystem;
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
 
+/// Linux takes no longer path.
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
+
 impl FileSystem for HostFileSystem {
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let (mut resolved, mut links_left) = (PathBuf::new(), MAX_LINKS);
+        self.resolve_from("".as_ref(), path)
+    }
+
+    fn resolve_from(&self, base: &Path, path: &Path) -> Option<PathBuf> {
+        let (mut resolved, mut links_left) = (base.to_owned(), MAX_LINKS);
         follow(&mut resolved, path, &mut links_left)?;
         Some(resolved)
+    }
+
+    fn exists(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok()
     }
 
     fn is_repository(&self, folder: &Path) -> bool {
@@ -67,7 +100,14 @@ fn follow(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) -> Option<(
             Component::ParentDir => drop(resolved.pop()),
             other => {
                 resolved.push(other);
+                if resolved.as_os_str().len() > MAX_PATH_BYTES {
+                    return None;
+                }
                 if let Ok(target) = resolved.read_link() {
+                    // `/proc/self/cwd` and its kind lead elsewhere for the process that opens them.
+                    if resolved.starts_with("/proc") {
+                        return None;
+                    }
                     *links_left = links_left.checked_sub(1)?;
                     resolved.pop();
                     follow(resolved, &target, links_left)?;

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::names::{Name, below};
+
 /// Files and folders under the home folder that hold credentials.
 pub const CREDENTIAL_STORES: &[&str] = &[
     ".aws",
@@ -64,13 +66,20 @@ pub enum Guard {
     RunsLater,
 }
 
-pub(crate) fn is_credential(path: &Path, home: Option<&Path>) -> bool {
-    let rest = home.and_then(|home| path.strip_prefix(home).ok());
-    rest.is_some_and(|rest| CREDENTIAL_STORES.iter().any(|store| rest.starts_with(store)))
+pub(crate) fn is_credential(path: &[Name], home: Option<&Path>) -> bool {
+    let Some(rest) = home.and_then(|home| below(path, home)) else { return false };
+    let is_hidden_folder = |first: &Name| first.is_dotted() || first.could_be("Library");
+    rest.first().is_some_and(is_hidden_folder)
+        && CREDENTIAL_STORES.iter().any(|store| below(rest, store.as_ref()).is_some())
 }
 
 /// Names above the workspace do not count: a checkout may itself live under `.claude/`.
-pub(crate) fn runs_later(path: &Path, workspace: &Path) -> bool {
-    let rest = path.strip_prefix(workspace).unwrap_or(path);
-    rest.iter().any(|segment| GUARDED_NAMES.iter().any(|name| segment.eq_ignore_ascii_case(name)))
+pub(crate) fn runs_later(path: &[Name], workspace: &Path) -> bool {
+    let is_guarded = |name: &Name| {
+        GUARDED_NAMES.iter().any(|guarded| match name {
+            Name::Known(text) => text.eq_ignore_ascii_case(guarded),
+            Name::Shape(_) => name.could_be(guarded),
+        })
+    };
+    below(path, workspace).unwrap_or(path).iter().filter(|name| name.is_dotted()).any(is_guarded)
 }

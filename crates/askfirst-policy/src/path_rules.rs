@@ -1,8 +1,12 @@
 //! Path rules and guards as data, for the sandbox and for searches.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::{CREDENTIAL_STORES, Context, guard};
+use crate::names::{Name, names};
+use crate::places::{Alias, Places, aliases};
+use crate::rule::Access;
+use crate::{CREDENTIAL_STORES, Context, Preset, Rule, RuleList, RuleSet, guard};
 
 /// What the sandbox does with a path. `Hidden` beats the others, and `ReadOnly` beats `Writable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +25,24 @@ pub enum Treatment {
     Writable,
 }
 
+impl Treatment {
+    fn source(self) -> (RuleList, Access) {
+        match self {
+            Self::Hidden => (RuleList::Deny, Access::Read),
+            Self::ReadOnly => (RuleList::Deny, Access::Edit),
+            Self::AskToRead => (RuleList::Ask, Access::Read),
+            Self::AskToEdit => (RuleList::Ask, Access::Edit),
+            Self::Readable => (RuleList::Allow, Access::Read),
+            Self::Writable => (RuleList::Allow, Access::Edit),
+        }
+    }
+}
+
 /// Where to look for the paths that get a [`Treatment`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
-    /// A resolved path, which need not exist.
+    /// A path, which need not exist. Where a deny or ask rule names a link, it has one region for
+    /// the link and one for what that leads to.
     pub root: PathBuf,
     /// How many levels below `root` a match can start: `Some(0)` is `root` itself, and `None` is
     /// any depth. All that is under a match gets the same treatment.
@@ -36,7 +54,10 @@ pub struct Region {
 pub struct PathRules {
     workspace: PathBuf,
     home: Option<PathBuf>,
-    hidden: Vec<PathBuf>,
+    protected: Vec<PathBuf>,
+    credentials: Vec<PathBuf>,
+    rules: Arc<RuleSet>,
+    aliases: Vec<Alias>,
 }
 
 impl PathRules {
@@ -44,10 +65,18 @@ impl PathRules {
     pub fn of(context: &Context) -> Self {
         let home = context.home.filter(|_| !context.authority.is_full_access());
         let stores = home.iter().flat_map(|home| CREDENTIAL_STORES.iter().map(|s| home.join(s)));
+        let may_write = context.authority.preset() == Preset::WorkspaceWrite;
+        let counts = |&(list, rule): &(RuleList, &Rule)| {
+            rule.access().is_some_and(|it| may_write || (list, it) != Treatment::Writable.source())
+        };
+        let rules = context.rules.iter().flat_map(|set| set.iter()).filter(counts);
         Self {
             workspace: context.workspace.into(),
             home: context.home.map(PathBuf::from),
-            hidden: context.protected.iter().cloned().chain(stores).collect(),
+            protected: context.protected.into(),
+            credentials: stores.collect(),
+            rules: Arc::new(rules.map(|(list, rule)| (list, rule.clone())).collect()),
+            aliases: aliases(context),
         }
     }
 
@@ -63,23 +92,67 @@ impl PathRules {
 
     /// The places that hold every path with this treatment.
     pub fn regions(&self, treatment: Treatment) -> Vec<Region> {
-        let roots = self.hidden.iter().filter(|_| treatment == Treatment::Hidden);
-        roots.map(|root| Region { root: root.clone(), depth: Some(0) }).collect()
+        let (list, access) = treatment.source();
+        let guarded = self
+            .protected
+            .iter()
+            .chain(&self.credentials)
+            .filter(|_| treatment == Treatment::Hidden);
+        let mut regions: Vec<_> =
+            guarded.map(|root| Region { root: root.clone(), depth: Some(0) }).collect();
+        let rules = self.rules.iter().filter(|(own, _)| *own == list);
+        for pattern in rules.flat_map(|(_, rule)| rule.target().paths(access)) {
+            let start =
+                pattern.start(&self.workspace, self.home()).filter(|_| pattern.counts_on(list));
+            let (fixed, depth) = pattern.fixed();
+            let Some(root) = start.map(|start| start.iter().chain(&fixed).collect::<PathBuf>())
+            else {
+                continue;
+            };
+            let alias =
+                self.aliases.iter().find(|it| it.written == root && list != RuleList::Allow);
+            regions.extend(alias.map(|alias| Region { root: alias.real.clone(), depth }));
+            regions.push(Region { root, depth });
+        }
+        regions
     }
 
-    /// Whether this path, or a folder above it, gets this treatment.
+    /// Whether this path gets this treatment. All that is under it does too, unless an allow rule
+    /// that ends in a wildcard, such as `Read(~/notes/*)`, is what matches it.
     pub fn applies(&self, treatment: Treatment, path: &Path) -> bool {
-        treatment == Treatment::Hidden && self.hidden.iter().any(|root| path.starts_with(root))
+        let mut guarded = self.protected.iter().chain(&self.credentials);
+        treatment == Treatment::Hidden && guarded.any(|root| path.starts_with(root))
+            || !self.rules_on(treatment, path).is_empty()
     }
 
     /// Whether this path is under one of the [`GUARDED_NAMES`](crate::GUARDED_NAMES).
     pub fn is_guarded(&self, path: &Path) -> bool {
-        guard::runs_later(path, &self.workspace)
+        guard::runs_later(&names(path).collect::<Vec<_>>(), &self.workspace)
     }
 
     /// Whether an allowed Glob or Grep that starts at `root` may show `path`. It may not when the
     /// path is denied, or when reading it would ask and `root` did not ask for the same reason.
     pub fn may_show(&self, root: &Path, path: &Path) -> bool {
-        self.hidden.iter().all(|hidden| !path.starts_with(hidden) || root.starts_with(hidden))
+        let was_asked = |rule: &Rule| self.rules_on(Treatment::AskToRead, root).contains(rule);
+        !self.protected.iter().any(|folder| path.starts_with(folder))
+            && self
+                .credentials
+                .iter()
+                .all(|store| !path.starts_with(store) || root.starts_with(store))
+            && self.rules_on(Treatment::Hidden, path).is_empty()
+            && self.rules_on(Treatment::AskToRead, path).iter().all(was_asked)
+    }
+
+    fn rules_on(&self, treatment: Treatment, path: &Path) -> Vec<Rule> {
+        let (list, access) = treatment.source();
+        let places =
+            Places { rules: &[&self.rules], workspace: &self.workspace, home: self.home() };
+        let path: Vec<Name> = names(path).collect();
+        if list == RuleList::Allow {
+            return places.allowing(access, &path).into_iter().cloned().collect();
+        }
+        let found = places.restricting(&path, &self.aliases).into_iter();
+        let wanted = found.filter(|(own, rule)| *own == list && rule.access() == Some(access));
+        wanted.map(|(_, rule)| rule.clone()).collect()
     }
 }

@@ -1,19 +1,100 @@
-//! Rules in their lists.
+//! Rules in their lists, indexed so that a verdict looks only at those that could match.
 
+use std::collections::{HashMap, HashSet};
+
+use crate::names::Name;
+use crate::rule::{Access, CommandPattern, PathPattern, Target};
+use crate::shell::{Call, base_name};
 use crate::{Rule, RuleList};
+
+/// DNS has no longer name.
+const MAX_HOST_BYTES: usize = 255;
 
 /// Allow, ask and deny rules. Their order never changes an outcome.
 #[derive(Clone, Debug, Default)]
 pub struct RuleSet {
     rules: Vec<(RuleList, Rule)>,
+    known: HashSet<(RuleList, Rule)>,
+    /// By a tool's name or a host.
+    tools: Index,
+    hosts: Index,
+    allowing: Side,
+    restricting: Side,
+}
+
+/// The rules for commands and paths of the allow list, or of the other two.
+#[derive(Clone, Debug, Default)]
+struct Side {
+    by_program: HashMap<String, Index>,
+    any_program: Index,
+    paths: Index,
+}
+
+/// Numbers of rules, each under one text that all that it matches must hold.
+#[derive(Clone, Debug, Default)]
+struct Index {
+    all: Vec<usize>,
+    by_key: HashMap<String, Vec<usize>>,
+    without_key: Vec<usize>,
+}
+
+impl Index {
+    /// Takes the key with the fewest rules so far.
+    fn insert(&mut self, number: usize, keys: Vec<String>) {
+        if self.all.last() != Some(&number) {
+            self.all.push(number);
+        }
+        match keys.into_iter().rev().min_by_key(|key| self.by_key.get(key).map_or(0, Vec::len)) {
+            Some(key) => self.by_key.entry(key).or_default().push(number),
+            None => self.without_key.push(number),
+        }
+    }
+
+    /// Without `keys`, any rule could match.
+    fn find<'k>(&self, keys: Option<impl Iterator<Item = &'k str>>, found: &mut Vec<usize>) {
+        let Some(keys) = keys else { return found.extend(&self.all) };
+        found.extend(&self.without_key);
+        if self.by_key.is_empty() {
+            return;
+        }
+        for numbers in keys.filter_map(|key| self.by_key.get(key)) {
+            // A word that comes again brings nothing new.
+            if !numbers.iter().all(|number| found.contains(number)) {
+                found.extend(numbers);
+            }
+        }
+    }
 }
 
 impl RuleSet {
     /// Adds a rule, unless the list has it already.
     pub fn add(&mut self, list: RuleList, rule: Rule) {
-        if !self.iter().any(|entry| entry == (list, &rule)) {
-            self.rules.push((list, rule));
+        if !self.known.insert((list, rule.clone())) {
+            return;
         }
+        let (number, allows) = (self.rules.len(), list == RuleList::Allow);
+        let side = if allows { &mut self.allowing } else { &mut self.restricting };
+        match rule.target() {
+            Target::Tool(name) => {
+                self.tools.insert(number, name.literal().into_iter().map(String::from).collect())
+            }
+            Target::Host(host) => self.hosts.insert(number, vec![host.clone()]),
+            Target::AnyPath(..) => side.paths.insert(number, Vec::new()),
+            Target::Paths(_, patterns) => {
+                patterns.iter().for_each(|pattern| side.paths.insert(number, pattern.keys()));
+            }
+            Target::Command(pattern) => {
+                let index = match pattern.program() {
+                    Some(program) => side.by_program.entry(base_name(program).into()).or_default(),
+                    None => &mut side.any_program,
+                };
+                index.insert(
+                    number,
+                    if allows { pattern.narrow_keys() } else { pattern.wide_keys() },
+                );
+            }
+        }
+        self.rules.push((list, rule));
     }
 
     /// Whether all three lists are empty.
@@ -24,6 +105,94 @@ impl RuleSet {
     /// The rules, in the order they were added.
     pub fn iter(&self) -> impl Iterator<Item = (RuleList, &Rule)> {
         self.rules.iter().map(|(list, rule)| (*list, rule))
+    }
+
+    fn numbered(&self, numbers: Vec<usize>) -> impl Iterator<Item = (RuleList, &Rule)> {
+        numbers.into_iter().map(|number| (self.rules[number].0, &self.rules[number].1))
+    }
+
+    fn side(&self, restricts: bool) -> &Side {
+        if restricts { &self.restricting } else { &self.allowing }
+    }
+
+    /// The rules that are about every call of this tool.
+    pub(crate) fn for_tool<'a>(&'a self, tool: &str) -> impl Iterator<Item = (RuleList, &'a Rule)> {
+        let mut found = Vec::new();
+        self.tools.find(Some(std::iter::once(tool)), &mut found);
+        found.retain(
+            |&it| matches!(self.rules[it].1.target(), Target::Tool(name) if name.matches(tool)),
+        );
+        self.numbered(found)
+    }
+
+    pub(crate) fn for_host<'a>(&'a self, host: &str) -> impl Iterator<Item = (RuleList, &'a Rule)> {
+        let above = host
+            .match_indices('.')
+            .map(|(dot, _)| &host[dot..])
+            .filter(|it| it.len() <= MAX_HOST_BYTES);
+        let mut found = Vec::new();
+        self.hosts.find(Some(above.chain([host])), &mut found);
+        self.numbered(found)
+    }
+
+    /// Whether it has a deny or ask rule with a Bash pattern.
+    pub(crate) fn restricts_commands(&self) -> bool {
+        !self.restricting.by_program.is_empty() || !self.restricting.any_program.all.is_empty()
+    }
+
+    /// The Bash rules that could match this call.
+    pub(crate) fn near_call<'a>(
+        &'a self,
+        call: &Call,
+        restricts: bool,
+    ) -> impl Iterator<Item = (RuleList, &'a Rule, &'a CommandPattern)> {
+        let side = self.side(restricts);
+        let has_open = restricts && call.words.iter().any(|word| word.open.is_some());
+        let keys = call.words.iter().skip(1).map(|word| match word.text.split_once('=') {
+            Some((option, _)) if restricts => option,
+            _ => &word.text,
+        });
+        let own =
+            call.words.first().and_then(|program| side.by_program.get(base_name(&program.text)));
+        let mut found = Vec::new();
+        for index in own.into_iter().chain([&side.any_program]) {
+            index.find((!has_open).then(|| keys.clone()), &mut found);
+        }
+        self.numbered(found).filter_map(|(list, rule)| match rule.target() {
+            Target::Command(pattern) => Some((list, rule, pattern)),
+            _ => None,
+        })
+    }
+
+    /// Its deny and ask rules for paths, or its allow rules.
+    pub(crate) fn for_paths(&self, restricts: bool) -> impl Iterator<Item = (RuleList, &Rule)> {
+        self.side(restricts).paths.all.iter().map(|&it| (self.rules[it].0, &self.rules[it].1))
+    }
+
+    /// The Read and Edit rules that could match this path.
+    pub(crate) fn near_path<'a>(
+        &'a self,
+        path: &[Name],
+        restricts: bool,
+    ) -> impl Iterator<Item = (RuleList, &'a Rule)> {
+        let known =
+            path.iter().map_while(|name| if let Name::Known(it) = name { Some(*it) } else { None });
+        let is_known = known.clone().count() == path.len();
+        let mut found = Vec::new();
+        self.side(restricts)
+            .paths
+            .find(is_known.then(|| known.flat_map(PathPattern::keys_of)), &mut found);
+        self.numbered(found)
+    }
+}
+
+impl Rule {
+    /// The kind of access that it is about, if it is about paths.
+    pub(crate) fn access(&self) -> Option<Access> {
+        match self.target() {
+            Target::AnyPath(access, _) | Target::Paths(access, _) => Some(*access),
+            _ => None,
+        }
     }
 }
 

@@ -120,6 +120,16 @@ impl fmt::Display for Reason {
     }
 }
 
+/// How many characters of a part a reason quotes.
+const PART_CHARS: usize = 160;
+
+pub(crate) fn shorten(text: &str) -> String {
+    match text.char_indices().nth(PART_CHARS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// An outcome and its reason. Only [`judge`](crate::judge()) makes one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]

@@ -1,9 +1,25 @@
 //! One rule and its text.
 
+mod command;
+mod narrow;
+mod path;
+mod target;
+mod wide;
+
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use command::CommandPattern;
+pub(crate) use path::{Access, PathPattern};
+pub(crate) use target::Target;
+pub(crate) use wide::Certainty;
+
+/// The longest rule, in bytes.
+pub const MAX_RULE_BYTES: usize = 4096;
 
 /// The list that a rule sits in, mildest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,10 +55,10 @@ impl fmt::Display for RuleList {
 }
 
 /// A rule, such as `Bash(cargo test *)` or `Read(./.env)`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(try_from = "String", into = "String")]
-pub struct Rule(String);
+pub struct Rule(Arc<(String, Target)>);
 
 /// Text that is not a rule.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,27 +68,36 @@ pub struct RuleError {
     problem: String,
 }
 
+impl RuleError {
+    /// What is wrong, without the rule's text.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+}
+
 impl Rule {
     /// The rule's text.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.0.0
     }
 
     /// Reads one entry of `allowedTools` or `disallowedTools`, which may hold several rules
     /// between commas or spaces.
+    ///
+    /// # Errors
+    /// One of them is not a rule.
     pub fn parse_list(entry: &str) -> Result<Vec<Self>, RuleError> {
-        entry.split([',', ' ']).filter(|text| !text.is_empty()).map(str::parse).collect()
+        let mut depth = 0_usize;
+        let texts = entry.split(|character: char| {
+            depth += usize::from(character == '(');
+            depth = depth.saturating_sub((character == ')').into());
+            depth == 0 && (character == ',' || character.is_whitespace())
+        });
+        texts.filter(|text| !text.is_empty()).map(str::parse).collect()
     }
 
-    pub(crate) fn names(&self, tool: &str) -> bool {
-        let name = self.0.trim_end_matches("(*)");
-        let server = name.strip_suffix("__*").unwrap_or(name);
-        name == tool
-            || (name == "Read" && matches!(tool, "Glob" | "Grep"))
-            || (matches!(name, "Edit" | "Write")
-                && matches!(tool, "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Patch"))
-            || (name.starts_with("mcp__")
-                && tool.strip_prefix(server).is_some_and(|rest| rest.starts_with("__")))
+    pub(crate) fn target(&self) -> &Target {
+        &self.0.1
     }
 }
 
@@ -81,12 +106,10 @@ impl FromStr for Rule {
 
     fn from_str(text: &str) -> Result<Self, RuleError> {
         let text = text.trim();
-        let name = text.strip_suffix("(*)").or(text.strip_suffix("__*")).unwrap_or(text);
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
-            let problem = "only whole tool names are supported".into();
-            return Err(RuleError { text: text.into(), problem });
+        match Target::parse(text) {
+            Ok(target) => Ok(Self(Arc::new((text.into(), target)))),
+            Err(problem) => Err(RuleError { text: crate::verdict::shorten(text), problem }),
         }
-        Ok(Self(text.into()))
     }
 }
 
@@ -100,12 +123,32 @@ impl TryFrom<String> for Rule {
 
 impl From<Rule> for String {
     fn from(rule: Rule) -> Self {
-        rule.0
+        rule.as_str().to_owned()
     }
 }
 
 impl fmt::Display for Rule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(formatter)
+    }
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Rule {}
+
+impl Hash for Rule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_str().hash(state);
     }
 }

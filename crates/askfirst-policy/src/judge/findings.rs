@@ -1,0 +1,200 @@
+//! What the parts of a call come to: the strictest of them decides.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use crate::places::Alias;
+use crate::rule::Access;
+use crate::shell::{Call, Span};
+use crate::verdict::shorten;
+use crate::{Action, Context, Reason, Rule, RuleList, Stage};
+
+/// How many uncovered parts a reason names.
+const NAMED_PARTS: usize = 8;
+
+/// What one part comes to, mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Level {
+    /// It has no effect.
+    Free,
+    /// It needs no rule.
+    Covered,
+    Allowed,
+    Uncovered,
+    Unknown,
+    /// An ask rule or a guard meets it.
+    Asked,
+    Denied,
+}
+
+/// Something that no allow rule covers.
+pub(crate) enum Need {
+    Command(Rc<Call>),
+    Path(Access, PathBuf),
+    Tool,
+}
+
+pub(super) struct Findings<'a> {
+    pub(super) context: &'a Context<'a>,
+    /// The shell line, or nothing.
+    line: &'a str,
+    tool: Cow<'a, str>,
+    /// No part needs an allow rule: the preset covers the call, or that is another agent's to say.
+    pub(super) is_covered: bool,
+    /// The rule that allows every call of the tool.
+    pub(super) blanket: Option<&'a Rule>,
+    pub(super) aliases: OnceCell<Vec<Alias>>,
+    level: Level,
+    reason: Reason,
+    spans: Vec<(Level, Span)>,
+    needs: Vec<Need>,
+}
+
+impl<'a> Findings<'a> {
+    /// Starts with the rules that are about the tool as a whole.
+    pub(super) fn new(context: &'a Context<'a>, action: &'a Action, sandboxed: bool) -> Self {
+        let is_covered =
+            sandboxed || context.authority.is_full_access() || context.stage == Stage::Screen;
+        let mut findings = Self {
+            context,
+            line: if let Action::Shell { command, .. } = action { command } else { "" },
+            tool: action.tool_name(),
+            is_covered,
+            blanket: None,
+            aliases: OnceCell::new(),
+            level: Level::Free,
+            reason: Reason::NoEffect,
+            spans: Vec::new(),
+            needs: Vec::new(),
+        };
+        if is_covered {
+            findings.by_preset();
+        }
+        let tool = action.tool_name();
+        for (list, rule) in context.rules.iter().flat_map(|set| set.for_tool(&tool)) {
+            match list {
+                RuleList::Allow => findings.blanket = Some(rule),
+                _ => findings.by_rule(list, rule, &(0..findings.line.len()), || None),
+            }
+        }
+        findings
+    }
+
+    /// A call that is neither a shell line nor a file tool's.
+    pub(super) fn tool(&mut self, action: &Action) {
+        let (mut allowing, mut part) = (self.blanket, self.tool.to_string());
+        match action {
+            Action::Fetch { host, .. } => {
+                part.clone_from(host);
+                for (list, rule) in self.context.rules.iter().flat_map(|set| set.for_host(host)) {
+                    match list {
+                        RuleList::Allow => allowing = Some(rule),
+                        _ => self.by_rule(list, rule, &(0..0), || Some(host.clone())),
+                    }
+                }
+            }
+            Action::Malformed { problem, .. } => {
+                let access = match part.as_str() {
+                    "Read" | "Glob" | "Grep" => Some(Access::Read),
+                    "Write" | "Edit" | "MultiEdit" | "NotebookEdit" | "Patch" => Some(Access::Edit),
+                    _ => None,
+                };
+                access.into_iter().for_each(|access| self.by_rules_on_any_path(access));
+                self.unknown(&(0..0), problem);
+            }
+            _ => {}
+        }
+        self.cover(allowing, &(0..0), || part, || Need::Tool);
+    }
+
+    /// The first reason at the strictest level is the one that is given.
+    pub(super) fn note(&mut self, level: Level, span: &Span, reason: impl FnOnce(&Self) -> Reason) {
+        if level > self.level {
+            (self.reason, self.level) = (reason(self), level);
+        }
+        if level > Level::Allowed && !span.is_empty() {
+            self.spans.push((level, span.clone()));
+        }
+    }
+
+    /// The text of the line at `span`, or else the tool's name.
+    pub(super) fn quote(&self, span: &Span) -> String {
+        shorten(self.line.get(span.clone()).filter(|it| !it.is_empty()).unwrap_or(&self.tool))
+    }
+
+    pub(super) fn by_preset(&mut self) {
+        self.note(Level::Covered, &(0..0), |it| Reason::Preset(it.context.authority.preset()));
+    }
+
+    /// Without a `part`, the text at `span` is named.
+    pub(super) fn by_rule(
+        &mut self,
+        list: RuleList,
+        rule: &Rule,
+        span: &Span,
+        part: impl FnOnce() -> Option<String>,
+    ) {
+        let level = match list {
+            RuleList::Allow => Level::Allowed,
+            RuleList::Ask => Level::Asked,
+            RuleList::Deny => Level::Denied,
+        };
+        self.note(level, span, |findings| {
+            let part = part().map_or_else(|| findings.quote(span), |part| shorten(&part));
+            Reason::Rule { list, rule: rule.clone(), part }
+        });
+    }
+
+    pub(super) fn unknown(&mut self, span: &Span, why: &str) {
+        self.note(Level::Unknown, span, |it| Reason::Unknown {
+            part: it.quote(span),
+            why: why.into(),
+        });
+    }
+
+    /// A part that needs an allow rule, unless the whole call is covered.
+    pub(super) fn cover(
+        &mut self,
+        rule: Option<&Rule>,
+        span: &Span,
+        part: impl FnOnce() -> String,
+        need: impl FnOnce() -> Need,
+    ) {
+        if self.is_covered {
+            return;
+        }
+        if let Some(rule) = rule {
+            return self.by_rule(RuleList::Allow, rule, span, || Some(part()));
+        }
+        self.needs.push(need());
+        self.note(Level::Uncovered, span, |_| Reason::Uncovered { parts: Vec::new() });
+        if let Reason::Uncovered { parts } = &mut self.reason
+            && parts.len() < NAMED_PARTS
+        {
+            let part = shorten(&part());
+            if !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
+    }
+
+    pub(super) fn strictest(&mut self) -> (Level, Reason) {
+        (self.level, std::mem::replace(&mut self.reason, Reason::NoEffect))
+    }
+
+    /// The ranges of the line that are denied, or else all that ask, and what lacks a rule.
+    pub(super) fn into_parts(mut self) -> (Vec<Span>, Vec<Need>) {
+        self.spans.retain(|(level, _)| self.level != Level::Denied || *level == Level::Denied);
+        self.spans.sort_by_key(|(_, span)| span.start);
+        let mut merged: Vec<Span> = Vec::new();
+        for (_, span) in self.spans {
+            match merged.last_mut() {
+                Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
+                _ => merged.push(span),
+            }
+        }
+        (merged, self.needs)
+    }
+}

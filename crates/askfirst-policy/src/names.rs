@@ -1,0 +1,61 @@
+//! A path as its segments, some of which may be a shell's globs.
+
+use std::path::Path;
+
+use crate::wildcard::{Element, Token, Wildcard, describes};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Name<'a> {
+    Known(&'a str),
+    Shape(&'a [Token]),
+}
+
+impl Element for &Name<'_> {}
+
+impl Name<'_> {
+    /// A glob gives a name that starts with a dot only if it starts with one itself.
+    pub(crate) fn is_dotted(&self) -> bool {
+        match self {
+            Self::Known(text) => text.starts_with('.'),
+            Self::Shape(shape) => shape.first() == Some(&Token::Char('.')),
+        }
+    }
+
+    pub(crate) fn could_be(&self, name: &str) -> bool {
+        match self {
+            Self::Known(text) => *text == name,
+            Self::Shape(shape) => {
+                (self.is_dotted() || !name.starts_with('.')) && describes(shape, name)
+            }
+        }
+    }
+
+    pub(crate) fn could_match(&self, pattern: &Wildcard) -> bool {
+        match (self, pattern) {
+            (_, Wildcard::Literal(name)) => self.could_be(name),
+            (Self::Known(text), _) => pattern.matches(text),
+            (Self::Shape(shape), Wildcard::Tokens(tokens)) => {
+                (self.is_dotted() || !Name::Shape(tokens).is_dotted()) && pattern.could_match(shape)
+            }
+        }
+    }
+}
+
+/// The segments of a path that holds no `.` or `..`. Bytes that are not UTF-8 match only wildcards.
+pub(crate) fn names(path: &Path) -> impl Iterator<Item = Name<'_>> {
+    segments(path).map(Name::Known)
+}
+
+fn segments(path: &Path) -> impl Iterator<Item = &str> {
+    let segments = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
+    segments.filter(|it| !it.is_empty()).map(|it| str::from_utf8(it).unwrap_or("\u{fffd}"))
+}
+
+/// What is left of `path` below `folder`, if it could be there.
+pub(crate) fn below<'p, 'n>(mut path: &'p [Name<'n>], folder: &Path) -> Option<&'p [Name<'n>]> {
+    for segment in segments(folder) {
+        let (first, rest) = path.split_first()?;
+        path = first.could_be(segment).then_some(rest)?;
+    }
+    Some(path)
+}

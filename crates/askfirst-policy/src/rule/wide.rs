@@ -1,0 +1,270 @@
+//! How a deny or ask rule meets a command: through extra options, and wherever its own stand.
+
+use super::CommandPattern;
+use crate::shell::{Call, Count, Word, base_name};
+use crate::wildcard::{Token, Wildcard, describes};
+
+/// Programs whose `-word` is one option, and not a bundle of letters.
+const LONG_WITH_ONE_DASH: &[&str] =
+    &["find", "go", "java", "gcc", "clang", "terraform", "tofu", "ffmpeg", "openssl", "xcodebuild"];
+
+/// Whether a rule matches whatever the open words turn out to be, or only for some values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Certainty {
+    Certain,
+    Possible,
+}
+
+#[derive(Debug)]
+enum Flag {
+    Letter(char),
+    Whole(Wildcard),
+}
+
+#[derive(Debug)]
+struct OwnOption {
+    flag: Flag,
+    /// The word after it in the pattern, which may be its value, with its place among the leads.
+    /// With no place, it came after `=` and so is its value.
+    value: Option<(Wildcard, Option<usize>)>,
+}
+
+/// A pattern's arguments, sorted into options and the words that must lead the command.
+#[derive(Debug, Default)]
+pub(super) struct Wide {
+    options: Vec<OwnOption>,
+    /// `None` is any words, or none.
+    leads: Vec<Option<Wildcard>>,
+}
+
+fn is_option(text: &str) -> bool {
+    text.len() > 1 && text.starts_with('-')
+}
+
+/// The letters of a word such as `-rf` or `-n5`.
+fn bundle(text: &str) -> &str {
+    let letters = text.strip_prefix('-').unwrap_or_default();
+    letters.split(|it: char| !it.is_ascii_alphanumeric()).next().unwrap_or_default()
+}
+
+impl OwnOption {
+    fn is_in(&self, text: &str) -> bool {
+        match &self.flag {
+            Flag::Letter(letter) => bundle(text).contains(*letter),
+            Flag::Whole(name) => {
+                name.matches(text) || text.split_once('=').is_some_and(|(it, _)| name.matches(it))
+            }
+        }
+    }
+
+    fn could_be_in(&self, word: &Word) -> bool {
+        let Some(open) = word.open.as_ref().filter(|_| word.could_be_option()) else {
+            return false;
+        };
+        match &self.flag {
+            Flag::Whole(name) => name.could_match(&open.shape),
+            // The letter may be the one that a wildcard gives, so long as the rest are letters too.
+            Flag::Letter(_) => {
+                !open.shape.iter().skip(1).any(
+                    |token| matches!(token, Token::Char(other) if !other.is_ascii_alphanumeric()),
+                )
+            }
+        }
+    }
+
+    /// Whether the command gives it a value that matches: `-n x`, `-nx` or `--name=x`.
+    fn has_value(
+        &self,
+        value: &Wildcard,
+        words: &[Word],
+        meets: impl Fn(&Wildcard, &Word) -> bool,
+    ) -> bool {
+        let is_attached = |text: &str| {
+            let separator = if let Flag::Letter(letter) = self.flag { letter } else { '=' };
+            let rest = text.split_once(separator).map(|(_, rest)| rest);
+            rest.is_some_and(|rest| value.matches(rest.strip_prefix('=').unwrap_or(rest)))
+        };
+        let mut given = words.iter().enumerate().filter(|(_, word)| self.is_in(&word.text));
+        given.any(|(at, word)| {
+            is_attached(&word.text) || words.get(at + 1).is_some_and(|next| meets(value, next))
+        })
+    }
+}
+
+impl Wide {
+    fn of(pattern: &CommandPattern) -> Self {
+        let mut wide = Self::default();
+        let takes_bundles =
+            !pattern.program().is_some_and(|it| LONG_WITH_ONE_DASH.contains(&base_name(it)));
+        let mut follows_option = false;
+        for word in pattern.words.iter().skip(1) {
+            let count = wide.options.len();
+            match &word.text {
+                Wildcard::Literal(text) if is_option(text) => wide.add_option(text, takes_bundles),
+                Wildcard::Tokens(tokens) if tokens[0] == Token::Char('-') => {
+                    wide.options
+                        .push(OwnOption { flag: Flag::Whole(word.text.clone()), value: None });
+                }
+                Wildcard::Tokens(tokens) if tokens[..] == [Token::Star] => wide.leads.push(None),
+                text => {
+                    let last =
+                        wide.options.last_mut().filter(|it| follows_option && it.value.is_none());
+                    if let Some(option) = last {
+                        option.value = Some((text.clone(), Some(wide.leads.len())));
+                    }
+                    wide.leads.push(Some(text.clone()));
+                }
+            }
+            follows_option = wide.options.len() > count;
+        }
+        let ends_open = pattern.words.last().is_some_and(|word| {
+            !word.is_quoted
+                && matches!(&word.text, Wildcard::Tokens(it) if it.ends_with(&[Token::Star]))
+        });
+        if pattern.takes_more || ends_open {
+            wide.leads.push(None);
+        }
+        wide
+    }
+
+    fn add_option(&mut self, text: &str, takes_bundles: bool) {
+        let letters = bundle(text);
+        if takes_bundles && letters.len() + 1 == text.len() && letters.len() <= 5 {
+            self.options.extend(
+                letters.chars().map(|it| OwnOption { flag: Flag::Letter(it), value: None }),
+            );
+            return;
+        }
+        let (name, value) =
+            text.split_once('=').map_or((text, None), |(name, it)| (name, Some(it)));
+        let value = value.map(|value| (Wildcard::Literal(value.into()), None));
+        self.options.push(OwnOption { flag: Flag::Whole(Wildcard::Literal(name.into())), value });
+    }
+
+    fn matches(&self, words: &[Word], certainty: Certainty) -> bool {
+        let guesses = certainty == Certainty::Possible;
+        let meets = |pattern: &Wildcard, word: &Word| {
+            if guesses { word.could_match(pattern) } else { pattern.matches(&word.text) }
+        };
+        // The leads that the command has as an option's value, and so need not lead with.
+        let mut optional = 0_u64;
+        let mut valued = Vec::new();
+        for option in &self.options {
+            let is_guessed = guesses && words.iter().any(|word| option.could_be_in(word));
+            if !is_guessed && !words.iter().any(|word| option.is_in(&word.text)) {
+                return false;
+            }
+            match &option.value {
+                Some((value, place)) if is_guessed || option.has_value(value, words, meets) => {
+                    optional |= place.map_or(0, |place| 1 << place);
+                    valued.push(option);
+                }
+                Some((_, None)) => return false,
+                _ => {}
+            }
+        }
+        // Bit `n` of a set says that the first `n` leads have been found.
+        let settle = |mut set: u64| {
+            for (at, lead) in self.leads.iter().enumerate() {
+                set |= (set & 1 << at & if lead.is_none() { u64::MAX } else { optional }) << 1;
+            }
+            set
+        };
+        let advance = |set: u64, word: &Word| {
+            let reached = self.leads.iter().enumerate().filter(|(at, _)| set & 1 << at != 0);
+            settle(reached.fold(0, |next, (at, lead)| match lead {
+                None => next | 1 << at,
+                Some(lead) => next | u64::from(meets(lead, word)) << (at + 1),
+            }))
+        };
+        let (mut found, mut awaiting_value) = (settle(1), 0);
+        for word in words {
+            let mut next = advance(found, word) | awaiting_value;
+            let is_open = guesses && word.open.is_some();
+            if is_open && word.count() != Count::One {
+                next |= found;
+                self.leads.iter().for_each(|_| next |= advance(next, word));
+            }
+            awaiting_value = 0;
+            if is_option(&word.text)
+                || word.text.starts_with('+')
+                || is_open && word.could_be_option()
+            {
+                next |= found;
+                if self.may_take_value(&word.text, &valued) {
+                    awaiting_value =
+                        if is_open && word.count() != Count::One { next } else { found };
+                }
+            }
+            found = next;
+        }
+        found & 1 << self.leads.len() != 0
+    }
+
+    /// An extra option may have the next word for its value. The pattern says if its own do.
+    fn may_take_value(&self, text: &str, valued: &[&OwnOption]) -> bool {
+        let is_own = |text: &str| self.options.iter().any(|option| option.is_in(text));
+        let is_all_own = is_own(text)
+            && bundle(text).chars().last().is_none_or(|last| {
+                self.options.iter().any(|it| !matches!(it.flag, Flag::Letter(own) if own != last))
+            });
+        !(text == "--" || text.starts_with('+') || text.starts_with("--") && text.contains('='))
+            && (!is_all_own || valued.iter().any(|option| option.is_in(text)))
+    }
+}
+
+impl CommandPattern {
+    fn wide(&self) -> &Wide {
+        self.wide.get_or_init(|| Wide::of(self))
+    }
+
+    /// Words that are in every command that it is certain to restrict, alone or before a `=`.
+    pub(crate) fn wide_keys(&self) -> Vec<String> {
+        let is_key = |pair: &[super::command::PatternWord]| {
+            let text = pair[1].text.literal().filter(|text| !text.contains('='))?;
+            let may_be_value = pair[0].text.could_match(&[Token::Char('-'), Token::Star]);
+            (text.starts_with("--") || !text.starts_with('-') && !may_be_value)
+                .then(|| text.to_owned())
+        };
+        self.words.windows(2).filter_map(is_key).collect()
+    }
+
+    /// Whether, as a deny or ask rule, it meets the call.
+    pub(crate) fn restricts(&self, call: &Call) -> Option<Certainty> {
+        if self.meets(call, Certainty::Certain) {
+            return Some(Certainty::Certain);
+        }
+        let has_open = call.assignments.iter().chain(&call.words).any(|word| word.open.is_some());
+        (has_open && self.meets(call, Certainty::Possible)).then_some(Certainty::Possible)
+    }
+
+    fn meets(&self, call: &Call, certainty: Certainty) -> bool {
+        let is_given = |pattern: &Wildcard| {
+            call.assignments.iter().any(|word| match certainty {
+                Certainty::Certain => pattern.matches(&word.text),
+                Certainty::Possible => word.could_match(pattern),
+            })
+        };
+        if !self.assignments.iter().all(is_given) {
+            return false;
+        }
+        let Some(own) = self.words.first() else { return true };
+        let Some((program, arguments)) = call.words.split_first() else { return false };
+        let names = [program.text.as_str(), base_name(&program.text)];
+        let is_program = match &own.text {
+            Wildcard::Literal(own) => base_name(own) == names[1],
+            Wildcard::Tokens(own) => {
+                let own = own.strip_prefix(&[Token::Char('.'), Token::Char('/')]).unwrap_or(own);
+                names.iter().any(|name| describes(own, name.trim_start_matches("./")))
+            }
+        };
+        if is_program && self.wide().matches(arguments, certainty) {
+            return true;
+        }
+        // A `*` is any text, so it may also reach across words.
+        let texts =
+            |name| std::iter::once(name).chain(arguments.iter().map(|word| word.text.as_str()));
+        self.words.iter().any(|word| word.text.literal().is_none())
+            && names.into_iter().any(|name| self.matches_text(texts(name)))
+    }
+}

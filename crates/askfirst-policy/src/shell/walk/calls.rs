@@ -1,0 +1,166 @@
+//! A simple command: which kind of program it is, and the commands that it runs in turn.
+
+use std::rc::Rc;
+
+use super::redirects::Streams;
+use super::wrapper_table::wrapper;
+use super::{Flow, Walker};
+use crate::shell::syntax::{Dialect, Node, RawWord};
+use crate::shell::{Call, Command, Effect, MAX_NESTING, Outer, Span, Word, base_name};
+
+/// A command that is being looked at.
+pub(super) struct Site<'a> {
+    pub(super) call: Rc<Call>,
+    /// The program without its folder.
+    pub(super) name: &'a str,
+    /// It is named as the system's own program of that name, and not as a look-alike.
+    pub(super) is_system: bool,
+    pub(super) streams: &'a Streams,
+    pub(super) span: &'a Span,
+}
+
+impl Walker<'_> {
+    pub(super) fn simple(
+        &mut self,
+        assignments: &[RawWord],
+        words: &[RawWord],
+        node: &Node,
+    ) -> Flow {
+        let mut call = Call { words: self.words(words), assignments: Vec::new() };
+        if self.inherit(&mut call, &node.span) {
+            for raw in assignments {
+                for assignment in self.words(std::slice::from_ref(raw)) {
+                    self.assign(assignment, &mut call);
+                }
+            }
+        }
+        let streams = self.redirects(&node.redirects);
+        let ends = assignments.iter().chain(words).map(|word| &word.span);
+        let span = ends.cloned().reduce(|all, next| all.start..next.end);
+        self.dispatch(call, &streams, span.as_ref().unwrap_or(&node.span))
+    }
+
+    /// Gives a call the variables that were set for the commands around it.
+    fn inherit(&mut self, call: &mut Call, span: &Span) -> bool {
+        let bytes = self.scope.assignments.iter().map(|word| word.text.len()).take(self.budget + 1);
+        let has_budget = self.must_spend(bytes.sum(), span);
+        if has_budget {
+            call.assignments.clone_from(&self.scope.assignments);
+        } else {
+            self.scope.assignments.clear();
+        }
+        has_budget
+    }
+
+    pub(super) fn call(&mut self, call: Call, span: &Span) -> Flow {
+        self.dispatch(call, &Streams::default(), span)
+    }
+
+    fn dispatch(&mut self, call: Call, streams: &Streams, span: &Span) -> Flow {
+        let call = Rc::new(call);
+        let Some(program) = call.words.first() else {
+            self.command(&call, false, span);
+            return self.stay();
+        };
+        let name = base_name(&program.text);
+        let is_system = matches!(program.text.strip_suffix(name), Some("" | "/bin/" | "/usr/bin/"));
+        let site = Site { call: call.clone(), name, is_system, streams, span };
+        // In zsh, `=rm` is the path of `rm`.
+        if program.open.is_some() || self.scope.dialect != Dialect::Bash && name.starts_with('=') {
+            self.unknown("its program is only known at run time", span);
+            self.plain(&site);
+        } else if name == program.text
+            && let Some(flow) = self.builtin(&site)
+        {
+            return flow;
+        } else if let Some(wrapper) = wrapper(name) {
+            return self.wrapper(&site, wrapper);
+        } else {
+            match name {
+                "bash" | "sh" | "zsh" | "dash" | "ash" | "ksh" | "mksh" | "fish" | "csh"
+                | "tcsh" => {
+                    self.shell(&site);
+                }
+                "find" => self.find(&site),
+                "git" => self.git(&site),
+                _ => {
+                    self.plain(&site);
+                    self.commands_in_options(&site, name);
+                }
+            }
+        }
+        self.stay()
+    }
+
+    /// A program that needs a rule, and any of whose arguments may be a file.
+    pub(super) fn plain(&mut self, site: &Site) {
+        self.command(&site.call, true, site.span);
+        self.arguments(site, 0..site.call.words.len());
+    }
+
+    pub(super) fn command(&mut self, call: &Rc<Call>, needs_rule: bool, span: &Span) {
+        let needs_rule = needs_rule || call.settings().next().is_some();
+        self.note(Effect::Command(self.describe(call, needs_rule)), span);
+    }
+
+    pub(super) fn describe(&self, call: &Rc<Call>, needs_rule: bool) -> Command {
+        let (call, outer) = (call.clone(), self.scope.outer.clone());
+        Command { call, needs_rule, same_as: Vec::new(), in_nested_repository: false, outer }
+    }
+
+    pub(super) fn arguments(&mut self, site: &Site, range: Span) {
+        let (call, bases) = (site.call.clone(), self.bases.clone());
+        self.note(Effect::Arguments { call, range, bases }, site.span);
+    }
+
+    /// Walks what the words `inner` of a command make it run. `None` past the limit of nesting.
+    pub(super) fn within<T>(
+        &mut self,
+        site: &Site,
+        inner: Span,
+        is_script: bool,
+        walk: impl FnOnce(&mut Self) -> T,
+    ) -> Option<T> {
+        if self.scope.depth >= MAX_NESTING {
+            self.note(Effect::PastLimit("it nests too deeply"), site.span);
+            return None;
+        }
+        let bytes = site.call.assignments.iter().map(|word| word.text.len()).sum();
+        if !self.must_spend(bytes, site.span) {
+            return None;
+        }
+        let (call, outer) = (site.call.clone(), self.scope.outer.clone());
+        let scope = super::Scope {
+            dialect: self.scope.dialect,
+            depth: self.scope.depth + 1,
+            assignments: site.call.assignments.clone(),
+            outer: Some(Rc::new(Outer { call, inner, is_script, bytes: site.span.len(), outer })),
+        };
+        let around = std::mem::replace(&mut self.scope, scope);
+        let result = walk(self);
+        self.scope = around;
+        Some(result)
+    }
+
+    /// Walks `words`, which stand for the command's own from `start` on, as a command.
+    pub(super) fn run_words(
+        &mut self,
+        site: &Site,
+        start: usize,
+        assignments: &[Word],
+        words: Vec<Word>,
+    ) -> Flow {
+        let ends = words.iter().map(|word| word.span.clone());
+        let span = ends.reduce(|all, next| all.start..next.end).unwrap_or(site.span.clone());
+        if words.first().is_some_and(|program| program.text.starts_with(['-', '(', ')', '!', ',']))
+        {
+            self.unknown("the command that it runs cannot be told from its options", site.span);
+        }
+        let flow = self.within(site, start..start + words.len(), false, |walker| {
+            let mut call = Call { words, assignments: site.call.assignments.clone() };
+            assignments.iter().for_each(|word| walker.assign(word.clone(), &mut call));
+            walker.dispatch(call, site.streams, &span)
+        });
+        flow.unwrap_or_else(|| self.stay())
+    }
+}
