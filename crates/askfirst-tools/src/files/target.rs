@@ -92,7 +92,8 @@ impl Target {
     pub(super) fn replace(&self, content: &[u8]) -> Result<(), ToolError> {
         self.check()?;
         let (parent, name) = split(&self.path).map_err(|error| self.explain(error))?;
-        let draft = self.create_folders(parent).and_then(|folder| self.write_draft(folder, content));
+        let draft =
+            self.create_folders(parent).and_then(|folder| self.write_draft(folder, content));
         let mut draft = draft.map_err(|error| self.explain(error))?;
 
         let _alone = REPLACING.lock();

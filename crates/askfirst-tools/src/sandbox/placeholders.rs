@@ -6,6 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::{Mode, OFlags, open};
+
 use super::Plan;
 use super::plan::{PLACEHOLDER_MODE, is_placeholder};
 
@@ -67,14 +69,22 @@ impl Drop for Placeholders {
         if matches!(self.workspace.try_lock(), Err(TryLockError::WouldBlock)) {
             return;
         }
-        for folder in self.folders.iter().rev() {
-            let is_ours = folder.symlink_metadata().is_ok_and(|metadata| is_placeholder(&metadata));
-            if is_ours && fs::remove_dir(folder).is_err() {
-                // Somebody has put a file in it, which makes it an ordinary folder.
-                let _ = fs::set_permissions(folder, Permissions::from_mode(0o755));
-            }
-        }
+        let removed: Vec<File> = self.folders.iter().rev().filter_map(|it| remove(it)).collect();
         // A child that is between fork and exec shares the lock, so closing would not release it.
         let _ = self.workspace.unlock();
+        // Freeing a folder's block can wait for the disk, and happens when its last handle closes.
+        let _ = std::thread::Builder::new().spawn(move || drop(removed));
     }
+}
+
+/// Returns a handle of the folder, if it was a placeholder.
+fn remove(path: &Path) -> Option<File> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = File::from(open(path, flags, Mode::empty()).ok()?);
+    folder.metadata().ok().filter(is_placeholder)?;
+    if fs::remove_dir(path).is_err() {
+        // Somebody has put a file in it, which makes it an ordinary folder.
+        let _ = folder.set_permissions(Permissions::from_mode(0o755));
+    }
+    Some(folder)
 }
