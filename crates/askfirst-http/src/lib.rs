@@ -10,6 +10,7 @@
 
 mod access;
 mod api;
+mod codes;
 mod config;
 mod connection;
 mod exchange;
@@ -24,6 +25,7 @@ mod refusal;
 mod reply;
 mod routing;
 mod service;
+mod tickets;
 mod v1;
 mod websocket;
 

@@ -16,7 +16,7 @@ use crate::exchange::{BoxError, Exchange, read_body};
 use crate::refusal::Refusal;
 use crate::reply::Answer;
 use crate::routing::{Gives, Router};
-use crate::{Body, HttpConfig, api, guards, meta, metrics, page, pairing, v1};
+use crate::{Body, HttpConfig, api, guards, meta, metrics, page, pairing, tickets, v1};
 
 /// `/v1`, `/api` and the page, as a `tower::Service`. It is cheap to clone.
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub(crate) struct State {
     pub(crate) router: Router,
     pub(crate) api_streams: api::Streams,
     pub(crate) pairing: pairing::Offer,
+    pub(crate) tickets: tickets::Tickets,
     pub(crate) metrics: metrics::Metrics,
     stopping: watch::Sender<bool>,
 }
@@ -35,12 +36,28 @@ pub(crate) struct State {
 impl HttpService {
     /// Serves `gateway`.
     pub fn new(gateway: Gateway, config: HttpConfig) -> Self {
-        let topics =
-            [meta::routes, metrics::routes, page::routes, pairing::routes, v1::routes, api::routes];
+        let topics = [
+            meta::routes,
+            metrics::routes,
+            page::routes,
+            pairing::routes,
+            tickets::routes,
+            v1::routes,
+            api::routes,
+        ];
         let router = Router::new(topics.into_iter().flat_map(|routes| routes()));
-        let (api_streams, pairing, stopping) = Default::default();
+        let (api_streams, pairing, tickets, stopping) = Default::default();
         let metrics = metrics::Metrics::of(&gateway);
-        Self(Arc::new(State { metrics, gateway, config, router, api_streams, pairing, stopping }))
+        Self(Arc::new(State {
+            metrics,
+            gateway,
+            config,
+            router,
+            api_streams,
+            pairing,
+            tickets,
+            stopping,
+        }))
     }
 
     /// Ends each stream and socket once it has sent what its session has stored.
@@ -77,8 +94,11 @@ impl HttpService {
         let is_page = route
             .is_some_and(|it| it.role == Role::Anyone && matches!(it.gives, Gives::Content(_)));
         guards::check(&request, state.config.public_url.as_ref(), is_page)?;
-        let role =
-            state.config.access.role_of(&request, route.is_some_and(|it| it.takes_query_token()));
+        let in_query = route.is_some_and(|it| it.takes_query_token());
+        let role = match in_query && state.tickets.admit(&request) {
+            true => Role::Approver,
+            false => state.config.access.role_of(&request, in_query),
+        };
         if role < route.map_or(Role::Approver, |route| route.role) {
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, "unauthorized", "unauthorized"));
         }

@@ -69,3 +69,14 @@ pub struct Paired {
     /// The approver token.
     pub token: String,
 }
+
+/// The answer to `POST /v1/tickets`.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Ticket {
+    /// As `?ticket=`, it opens one socket or stream as an approver.
+    pub ticket: String,
+    /// When it stops working.
+    pub expires_at: u64,
+}

@@ -9,6 +9,9 @@ import { prose } from "../ui/prose.js";
 import { diffView, replacement } from "./diff.js";
 import { questionsIn } from "./question.js";
 
+/** More fields or files than this are shown as one piece of JSON, which is far cheaper to draw. */
+const MOST_LISTED = 200;
+
 /** @typedef {{ icon: IconName, title: string, view?: Child, rest: Wire.Input }} Body */
 
 /**
@@ -40,9 +43,11 @@ function bodyOf({ request, cwd }) {
     const view = diffView(within(file), replacement(before, after));
     return { icon: "file", title: "Change a file", view, rest: without(input, "file_path", "old_string", "new_string") };
   }
-  if (toolName === "Patch" && Array.isArray(input.changes) && input.changes.every(isChange)) {
-    const view = input.changes.map(({ path, diff, ...rest }) => [diffView(within(path), diff), fields(rest)]);
-    return { icon: "file", title: "Apply a patch", view: [view, fields({ files: paths.map(within).join("\n") })], rest: without(input, "changes") };
+  const { changes } = input;
+  if (toolName === "Patch" && Array.isArray(changes) && changes.length <= MOST_LISTED && changes.every(isChange)) {
+    const diffs = changes.map(({ path, diff, ...rest }) => [diffView(within(path), diff), fields(rest)]);
+    const view = [diffs, realPaths(paths, changes.map((change) => change.path))];
+    return { icon: "file", title: "Apply a patch", view, rest: without(input, "changes") };
   }
   if (toolName === "ExitPlanMode" && typeof input.plan === "string") {
     const view = h("div", { class: "plan" }, prose(input.plan));
@@ -51,8 +56,17 @@ function bodyOf({ request, cwd }) {
   if (questionsIn(request)) return { icon: "question", title: "Answer a question", rest: without(input, "questions") };
 
   const title = operation.kind === "mcp-tool" ? `Call ${operation.tool} on ${operation.server}` : `Use ${toolName}`;
-  const unsaid = paths.filter((path) => !Object.values(input).includes(path));
-  return { icon: "tool", title, view: [fields(input), unsaid.length > 0 && fields({ "real path": unsaid.join("\n") })], rest: {} };
+  return { icon: "tool", title, view: [fields(input), realPaths(paths, Object.values(input))], rest: {} };
+}
+
+/**
+ * Where a call leads, if that is not what it says, as through a symlink.
+ * @param {string[]} paths
+ * @param {unknown[]} said
+ */
+function realPaths(paths, said) {
+  const known = new Set(said);
+  return fields({ "real path": paths.filter((path) => !known.has(path)).join("\n") || undefined });
 }
 
 /**
@@ -80,6 +94,7 @@ const without = (input, ...names) => Object.fromEntries(Object.entries(input).fi
 export function fields(input) {
   const text = (/** @type {unknown} */ value) => (typeof value === "string" && value ? value : JSON.stringify(value, null, 2));
   const given = Object.entries(input).filter(([, value]) => value !== undefined);
+  if (given.length > MOST_LISTED) return h("pre", { class: "code" }, JSON.stringify(input));
   return given.length > 0 && terms(given.map(([name, value]) => [name, h("code", {}, text(value))]));
 }
 

@@ -54,11 +54,10 @@ export function followInbox(signal, onUnauthorized) {
       else settle(frame.requestId, endingOf(frame));
       announce();
     },
-    onDown() {
+    onDown(error) {
       inbox.link = "down";
       announce();
-      // A socket does not say why it was refused.
-      loadServer().catch((error) => isRefusal(error, 401) && onUnauthorized());
+      if (isRefusal(error, 401)) onUnauthorized();
     },
   });
 }

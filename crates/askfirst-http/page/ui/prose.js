@@ -2,11 +2,15 @@
 
 import { h } from "./dom.js";
 
+/** Longer text is left plain, since it could make a great many elements. */
+const MOST_STYLED = 50_000;
+
 /** @param {string} text */
 export function prose(text) {
-  // Splitting on a group leaves what matched at the odd places.
-  const blocks = text.split(/^```(.*\n[^]*?)^```$\n?/m).map((part, place) => {
-    if (place % 2 === 1) return h("pre", { class: "code" }, part.replace(/^\w*\n/, ""));
+  if (text.length > MOST_STYLED) return h("div", { class: "prose" }, text);
+  // Code lies at the odd places, as does what a group matched.
+  const blocks = text.split(/^```\w{0,12}$\n?/m).map((part, place) => {
+    if (place % 2 === 1) return h("pre", { class: "code" }, part);
     return part.split(/^#{1,6} (.+)\n{0,2}/m).map((run, at) => (at % 2 === 1 ? h("b", { class: "title" }, run) : inline(run)));
   });
   return h("div", { class: "prose" }, blocks);

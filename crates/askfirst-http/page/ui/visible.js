@@ -10,7 +10,8 @@ const EMOJI_STYLE = String.raw`(?<=\p{Extended_Pictographic})\uFE0F`;
 /** A pile of accents can be drawn over the lines around it. */
 const PILED_MARK = String.raw`(?<=\p{M}{4})\p{M}`;
 const UNSEEN = `(?!${EMOJI_STYLE})${HIDDEN}|${PILED_MARK}`;
-const SUSPECT = new RegExp(String.raw`([ \t\n]{4,})|(${UNSEEN})\2{0,9999}`, "gu");
+/** Only the start of a run: matching one of some megabytes overflows the engine's stack. */
+const SUSPECT = new RegExp(String.raw`([ \t\n]{4})|${UNSEEN}`, "gu");
 
 /**
  * @param {string} text
@@ -18,18 +19,23 @@ const SUSPECT = new RegExp(String.raw`([ \t\n]{4,})|(${UNSEEN})\2{0,9999}`, "gu"
  */
 function* pieces(text) {
   let at = 0;
-  for (const { 0: run, 1: gap, 2: unseen, index } of text.matchAll(SUSPECT)) {
-    yield text.slice(at, index);
-    at = index + run.length;
-    if (gap) {
-      yield* gapPieces(gap);
+  for (;;) {
+    SUSPECT.lastIndex = at;
+    const found = SUSPECT.exec(text);
+    yield text.slice(at, found?.index);
+    if (!found) return;
+    const { 0: first, 1: isGap, index } = found;
+    at = index;
+    if (isGap) {
+      while (at < text.length && " \t\n".includes(text[at])) at++;
+      yield* gapPieces(text.slice(index, at));
     } else {
-      const code = (unseen.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
-      const times = run.length / unseen.length;
-      yield { marker: `⟨U+${code}${times > 1 ? ` ×${times}` : ""}⟩` };
+      const point = text.codePointAt(index) ?? 0;
+      while (text.codePointAt(at) === point) at += first.length;
+      const times = (at - index) / first.length;
+      yield { marker: `⟨U+${point.toString(16).toUpperCase().padStart(4, "0")}${times > 1 ? ` ×${times}` : ""}⟩` };
     }
   }
-  yield text.slice(at);
 }
 
 /**
