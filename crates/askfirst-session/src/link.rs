@@ -111,6 +111,11 @@ impl AgentLink {
         self.session.send(Message::WithdrawWhere(Box::new(matches)));
     }
 
+    /// Withdraws every pending request of a subagent, or with `None` of the main agent.
+    pub fn withdraw_all_of(&self, agent_id: Option<String>) {
+        self.session.send(Message::WithdrawAllOf(agent_id));
+    }
+
     /// Waits until all that was reported so far is stored. It keeps a talkative agent in step.
     pub async fn flushed(&self) {
         let _ = self.session.request(Message::Flush).await;

@@ -184,6 +184,13 @@ impl Actor {
         }
     }
 
+    pub(super) fn withdraw_all_of(&mut self, agent_id: Option<String>) {
+        let asks = self.approvals.iter().map(|(_, pending)| &pending.request.ask);
+        let tickets: Vec<u64> =
+            asks.filter(|ask| ask.call.agent_id == agent_id).map(|ask| ask.ticket).collect();
+        tickets.into_iter().for_each(|ticket| self.withdraw(ticket));
+    }
+
     pub(super) fn withdraw_where(&mut self, matches: &dyn Fn(&Call) -> bool) {
         let found =
             self.approvals.iter().find(|(_, it)| matches(&it.request.ask.call)).map(|(id, _)| id);

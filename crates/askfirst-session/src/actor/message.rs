@@ -32,6 +32,8 @@ pub(crate) enum Message {
     Ask(Box<Ask>),
     Withdraw(u64),
     WithdrawWhere(Box<dyn Fn(&Call) -> bool + Send>),
+    /// Every pending request of this subagent, or with `None` of the main agent.
+    WithdrawAllOf(Option<String>),
     Classified(u64, Classification),
     Report(Report),
     AgentEnded(Result<(), AgentError>),

@@ -200,6 +200,7 @@ impl Actor {
             Message::Classified(ticket, verdict) => self.classified(ticket, verdict).await,
             Message::Withdraw(ticket) => self.withdraw(ticket),
             Message::WithdrawWhere(matches) => self.withdraw_where(&*matches),
+            Message::WithdrawAllOf(agent_id) => self.withdraw_all_of(agent_id),
             Message::Report(report) => self.take_report(report).await,
             Message::AgentEnded(result) => self.agent_ended(result),
             Message::Respond { request_id, response, client, reply } => {
