@@ -61,7 +61,10 @@ export function frame(sections, signal) {
   addEventListener("hashchange", onNavigation, { signal });
   signal.addEventListener("abort", () => viewing.abort());
   show();
-  return [h("header", { class: "side" }, brand(), h("nav", { "aria-label": "Sections" }, links), state, spoken, outage), main];
+  return [
+    h("header", { class: "side" }, brand(), h("nav", { "aria-label": "Sections" }, links), state, spoken, outage),
+    main,
+  ];
 }
 
 /**

@@ -6,7 +6,8 @@ import { visibleText } from "./ui/visible.js";
 
 const WANTED_KEY = "askfirst.notify";
 
-export const isNotifying = () => localStorage.getItem(WANTED_KEY) !== null && window.Notification?.permission === "granted";
+export const isNotifying = () =>
+  localStorage.getItem(WANTED_KEY) !== null && window.Notification?.permission === "granted";
 
 export const stopNotifying = () => localStorage.removeItem(WANTED_KEY);
 
@@ -37,7 +38,10 @@ export function notifyOfRequests(signal) {
     shown?.notification.close();
     // The tag keeps several tabs from each showing their own.
     const options = { body: visibleText(title ?? toolName), tag: id };
-    const notification = new Notification(visibleText(`${agentName(entry.runner)} in ${folderName(entry.cwd)} asks`), options);
+    const notification = new Notification(
+      visibleText(`${agentName(entry.runner)} in ${folderName(entry.cwd)} asks`),
+      options,
+    );
     notification.addEventListener("click", () => {
       location.hash = `#/inbox/${id}`;
       focus();

@@ -152,7 +152,7 @@ declare namespace Wire {
   interface Suggestion {
     rule: string;
     cwd: string;
-    approvals: number;
+    count: number;
   }
 
   interface Logged {

@@ -64,7 +64,9 @@ export function answers(entry) {
         ];
   const questions = questionsIn(request);
   const choices = questions
-    ? questionForm(questions, denials, (given) => decide({ behavior: "allow", updatedInput: { ...request.input, answers: given } }))
+    ? questionForm(questions, denials, (given) =>
+        decide({ behavior: "allow", updatedInput: { ...request.input, answers: given } }),
+      )
     : h("div", { class: "buttons" }, h("span", { class: "allowances" }, allowances), denials);
   fill(element, choices);
   return element;
@@ -88,13 +90,22 @@ function rememberPanel({ request, cwd }, decide, cancel) {
   const fields = [
     group(
       "Allow this call, and from now on whatever matches",
-      h("ul", { class: "offered" }, rules.map((rule) => h("li", {}, h("code", {}, rule)))),
-      rules.some((rule) => rule.startsWith("Bash")) && h("p", { class: "hint" }, "A command that matches may run on the host, as you."),
+      h(
+        "ul",
+        { class: "offered" },
+        rules.map((rule) => h("li", {}, h("code", {}, rule))),
+      ),
+      rules.some((rule) => rule.startsWith("Bash")) &&
+        h("p", { class: "hint" }, "A command that matches may run on the host, as you."),
     ),
     group(
       "Where",
       choice({ ...scope, value: "session", checked: true }, "This session", "Until it closes or the server restarts"),
-      choice({ ...scope, value: "project" }, "This project", ["Every session in ", h("code", {}, cwd), ", until you remove the rule"]),
+      choice({ ...scope, value: "project" }, "This project", [
+        "Every session in ",
+        h("code", {}, cwd),
+        ", until you remove the rule",
+      ]),
     ),
   ];
   return form(fields, [submitButton("Allow and remember"), cancel], (values) =>
@@ -112,7 +123,10 @@ function editPanel({ request: { toolName, input } }, decide, cancel) {
   box.rows = Math.min(16, box.value.split("\n").length + 1);
   const editor = field(isPlain ? edited.label : "Input, as JSON", box, "Deny rules still apply to what you write.");
   return form(editor, [submitButton("Allow as edited"), cancel], () =>
-    decide({ behavior: "allow", updatedInput: isPlain ? { ...input, [edited.name]: box.value } : parseInput(box.value) }),
+    decide({
+      behavior: "allow",
+      updatedInput: isPlain ? { ...input, [edited.name]: box.value } : parseInput(box.value),
+    }),
   );
 }
 

@@ -41,12 +41,23 @@ function bodyOf({ request, cwd }) {
   const { old_string: before, new_string: after } = input;
   if (toolName === "Edit" && typeof file === "string" && typeof before === "string" && typeof after === "string") {
     const view = diffView(within(file), replacement(before, after));
-    return { icon: "file", title: "Change a file", view, rest: without(input, "file_path", "old_string", "new_string") };
+    return {
+      icon: "file",
+      title: "Change a file",
+      view,
+      rest: without(input, "file_path", "old_string", "new_string"),
+    };
   }
   const { changes } = input;
   if (toolName === "Patch" && Array.isArray(changes) && changes.length <= MOST_LISTED && changes.every(isChange)) {
     const diffs = changes.map(({ path, diff, ...rest }) => [diffView(within(path), diff), fields(rest)]);
-    const view = [diffs, realPaths(paths, changes.map((change) => change.path))];
+    const view = [
+      diffs,
+      realPaths(
+        paths,
+        changes.map((change) => change.path),
+      ),
+    ];
     return { icon: "file", title: "Apply a patch", view, rest: without(input, "changes") };
   }
   if (toolName === "ExitPlanMode" && typeof input.plan === "string") {
@@ -88,11 +99,13 @@ const isChange = (change) => typeof change?.path === "string" && typeof change.d
  * @param {Wire.Input} input
  * @param {string[]} names
  */
-const without = (input, ...names) => Object.fromEntries(Object.entries(input).filter(([name]) => !names.includes(name)));
+const without = (input, ...names) =>
+  Object.fromEntries(Object.entries(input).filter(([name]) => !names.includes(name)));
 
 /** @param {Wire.Input} input */
 export function fields(input) {
-  const text = (/** @type {unknown} */ value) => (typeof value === "string" && value ? value : JSON.stringify(value, null, 2));
+  const text = (/** @type {unknown} */ value) =>
+    typeof value === "string" && value ? value : JSON.stringify(value, null, 2);
   const given = Object.entries(input).filter(([, value]) => value !== undefined);
   if (given.length > MOST_LISTED) return h("pre", { class: "code" }, JSON.stringify(input));
   return given.length > 0 && terms(given.map(([name, value]) => [name, h("code", {}, text(value))]));
@@ -111,7 +124,10 @@ function commandView(command, uncovered) {
   for (const span of uncovered.toSorted((one, other) => one.start - other.start)) {
     const start = Math.max(span.start, at);
     if (span.end <= start) continue;
-    parts.push(decoder.decode(bytes.subarray(at, start)), h("mark", {}, decoder.decode(bytes.subarray(start, span.end))));
+    parts.push(
+      decoder.decode(bytes.subarray(at, start)),
+      h("mark", {}, decoder.decode(bytes.subarray(start, span.end))),
+    );
     at = span.end;
   }
   return h("pre", { class: "code command" }, parts, decoder.decode(bytes.subarray(at)));

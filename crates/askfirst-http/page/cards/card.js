@@ -45,7 +45,12 @@ export class Card {
       h("header", {}, h("span", { class: "kind" }, icon(body.icon)), h("h2", { id }, body.title), this.#clock, whose),
       body.content,
       request.operation.kind !== "question" &&
-        h("p", { class: "reason" }, h("span", {}, inline(request.decisionReason ?? "")), h("span", { class: "place" }, "in ", h("code", {}, place))),
+        h(
+          "p",
+          { class: "reason" },
+          h("span", {}, inline(request.decisionReason ?? "")),
+          h("span", { class: "place" }, "in ", h("code", {}, place)),
+        ),
       h("footer", {}, this.#answers, this.#outcome),
     );
     this.#answers.addEventListener("click", (event) => this.#dropStrayClick(event), { capture: true });
@@ -108,4 +113,5 @@ export class Card {
 }
 
 /** @param {Ending} ending */
-export const endingView = ({ verdict, text }) => h("span", { class: `ending ${verdict}` }, icon(verdict), h("span", {}, text));
+export const endingView = ({ verdict, text }) =>
+  h("span", { class: `ending ${verdict}` }, icon(verdict), h("span", {}, text));

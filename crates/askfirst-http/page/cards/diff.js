@@ -13,7 +13,10 @@ const KINDS = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
  * @param {string} unified
  */
 export function diffView(name, unified) {
-  const lines = unified.replace(/^--- .*\n\+\+\+ .*\n(?=@@)/, "").replace(/\n$/, "").split("\n");
+  const lines = unified
+    .replace(/^--- .*\n\+\+\+ .*\n(?=@@)/, "")
+    .replace(/\n$/, "")
+    .split("\n");
   const tally = (/** @type {string} */ sign) => lines.filter((line) => line.startsWith(sign)).length;
   const text = h("pre", { tabindex: -1 }, runs(lines.slice(0, FIRST_LINES)));
   const showAll = () => {
@@ -60,5 +63,7 @@ export function replacement(before, after) {
     old.slice(head, old.length - tail).map((line) => `-${line}`),
     fresh.slice(head, fresh.length - tail).map((line) => `+${line}`),
     old.slice(old.length - tail).map((line) => ` ${line}`),
-  ].flat().join("\n");
+  ]
+    .flat()
+    .join("\n");
 }

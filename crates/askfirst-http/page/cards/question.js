@@ -28,7 +28,10 @@ function ask({ question, options = [], multiSelect }) {
   const prompt = options.length > 0 ? "Something else" : "Your answer";
   const own = h("input", { type: "text", "aria-label": prompt, placeholder: `${prompt}…`, autocomplete: "off" });
   const choices = options.map(({ label, description, preview }) =>
-    choice({ type, name }, label, [description, typeof preview === "string" && h("code", { class: "preview" }, preview)]),
+    choice({ type, name }, label, [
+      description,
+      typeof preview === "string" && h("code", { class: "preview" }, preview),
+    ]),
   );
   const element = group([question, multiSelect && h("small", {}, " Choose any")], choices, own);
   const boxes = choices.flatMap((it) => it.querySelector("input") ?? []);
@@ -53,5 +56,7 @@ function ask({ question, options = [], multiSelect }) {
 export function questionForm(questions, otherButtons, submit) {
   const asked = questions.map(ask);
   const elements = asked.map((it) => it.element);
-  return form(elements, [submitButton("Answer"), otherButtons], () => submit(Object.fromEntries(asked.map((it) => it.read()))));
+  return form(elements, [submitButton("Answer"), otherButtons], () =>
+    submit(Object.fromEntries(asked.map((it) => it.read()))),
+  );
 }

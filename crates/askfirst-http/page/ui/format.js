@@ -16,7 +16,12 @@ export function duration(milliseconds) {
   return `${minutes}:${String(seconds % 60).padStart(2, "0")}`;
 }
 
-const MOMENT = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const MOMENT = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
 
 /** @param {number} time */
 export const moment = (time) => MOMENT.format(time);
@@ -56,6 +61,8 @@ export const shorten = (text, most) => (text.length > most ? `${text.slice(0, mo
 export function gist(input, cwd) {
   const { command, file_path: file, url, pattern, path, plan, questions } = input;
   const question = Array.isArray(questions) && questions[0]?.question;
-  const said = [command, typeof file === "string" && relative(file, cwd), url, pattern, path, plan, question].find((it) => typeof it === "string");
+  const said = [command, typeof file === "string" && relative(file, cwd), url, pattern, path, plan, question].find(
+    (it) => typeof it === "string",
+  );
   return shorten(said ?? JSON.stringify(input), 160).replace(/\n+/g, " ⏎ ");
 }

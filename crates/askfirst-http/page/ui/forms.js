@@ -32,7 +32,11 @@ export function form(fields, buttons, submit) {
     event.preventDefault();
     fill(problem);
     const values = Object.fromEntries(Array.from(new FormData(element), ([name, value]) => [name, String(value)]));
-    void once(element, () => submit(values), (error) => fill(problem, explain(error)));
+    void once(
+      element,
+      () => submit(values),
+      (error) => fill(problem, explain(error)),
+    );
   });
   element.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
@@ -78,7 +82,11 @@ export function field(label, control, hint) {
  * @param {string} [chosen]
  */
 export const select = (name, options, chosen) =>
-  h("select", { name }, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  h(
+    "select",
+    { name },
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 
 /**
  * A radio button or checkbox, with its label.
@@ -87,7 +95,12 @@ export const select = (name, options, chosen) =>
  * @param {Child} [detail]
  */
 export const choice = (input, label, detail) =>
-  h("label", { class: "choice" }, h("input", input), h("span", {}, h("b", {}, label), detail && h("small", {}, detail)));
+  h(
+    "label",
+    { class: "choice" },
+    h("input", input),
+    h("span", {}, h("b", {}, label), detail && h("small", {}, detail)),
+  );
 
 /**
  * @param {Child} legend

@@ -32,11 +32,20 @@ export const badge = (text, tone) => h("span", { class: `badge ${tone}` }, text)
  * Short facts on one line. Each is isolated, so that none can reorder its neighbours.
  * @param {Child[]} items
  */
-export const facts = (...items) => h("span", { class: "facts" }, items.map((item) => item && h("bdi", {}, item)));
+export const facts = (...items) =>
+  h(
+    "span",
+    { class: "facts" },
+    items.map((item) => item && h("bdi", {}, item)),
+  );
 
 /** @param {[term: string, value: Child][]} rows */
 export const terms = (rows) =>
-  h("dl", { class: "terms" }, rows.map(([term, value]) => value && [h("dt", {}, term), h("dd", {}, value)]));
+  h(
+    "dl",
+    { class: "terms" },
+    rows.map(([term, value]) => value && [h("dt", {}, term), h("dd", {}, value)]),
+  );
 
 /**
  * A list that says `whenEmpty` while it has no rows.

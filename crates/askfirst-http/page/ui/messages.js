@@ -14,7 +14,12 @@ export const messages = h("section", { class: "messages", "aria-label": "Message
  */
 function show(text, kind) {
   const dismiss = h("button", { class: "quiet", "aria-label": "Dismiss" }, icon("deny"));
-  const message = h("div", { class: `message ${kind}`, role: kind === "problem" && "alert" }, h("p", {}, text), dismiss);
+  const message = h(
+    "div",
+    { class: `message ${kind}`, role: kind === "problem" && "alert" },
+    h("p", {}, text),
+    dismiss,
+  );
   dismiss.addEventListener("click", () => message.remove());
   for (const earlier of messages.querySelectorAll(".message")) {
     if (earlier.textContent === message.textContent) earlier.remove();

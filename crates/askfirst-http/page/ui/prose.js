@@ -11,7 +11,9 @@ export function prose(text) {
   // Code lies at the odd places, as does what a group matched.
   const blocks = text.split(/^```\w{0,12}$\n?/m).map((part, place) => {
     if (place % 2 === 1) return h("pre", { class: "code" }, part);
-    return part.split(/^#{1,6} (.+)\n{0,2}/m).map((run, at) => (at % 2 === 1 ? h("b", { class: "title" }, run) : inline(run)));
+    return part
+      .split(/^#{1,6} (.+)\n{0,2}/m)
+      .map((run, at) => (at % 2 === 1 ? h("b", { class: "title" }, run) : inline(run)));
   });
   return h("div", { class: "prose" }, blocks);
 }

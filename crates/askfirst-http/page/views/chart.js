@@ -28,10 +28,19 @@ export const wasAsked = (logged) => logged.requestId !== undefined;
  * @param {Period["unit"]} unit
  */
 export function chart(decisions, starts, unit) {
-  const names = new Intl.DateTimeFormat(undefined, unit === "hour" ? { hour: "numeric" } : { month: "short", day: "numeric" });
+  const names = new Intl.DateTimeFormat(
+    undefined,
+    unit === "hour" ? { hour: "numeric" } : { month: "short", day: "numeric" },
+  );
   const bars = starts.map((start) => ({ name: names.format(start), asked: 0, automatic: 0 }));
   for (const logged of decisions) {
-    const bar = bars[Math.max(0, starts.findLastIndex((start) => start <= logged.ts))];
+    const bar =
+      bars[
+        Math.max(
+          0,
+          starts.findLastIndex((start) => start <= logged.ts),
+        )
+      ];
     bar[wasAsked(logged) ? "asked" : "automatic"]++;
   }
   const tallest = Math.max(1, ...bars.map((bar) => bar.asked + bar.automatic));
@@ -45,7 +54,12 @@ export function chart(decisions, starts, unit) {
   };
   const columns = bars.map((bar) => {
     const title = `${bar.name}: ${bar.asked} asked, ${bar.automatic} automatic`;
-    return h("div", { role: "img", title, "aria-label": title }, part("asked", bar.asked), part("automatic", bar.automatic));
+    return h(
+      "div",
+      { role: "img", title, "aria-label": title },
+      part("asked", bar.asked),
+      part("automatic", bar.automatic),
+    );
   });
   const key = (/** @type {string} */ kind, /** @type {number} */ number) =>
     h("span", {}, h("i", { class: kind }), h("b", {}, number.toLocaleString("en")), ` ${kind}`);
@@ -53,7 +67,13 @@ export function chart(decisions, starts, unit) {
   return h(
     "figure",
     { class: "chart" },
-    h("figcaption", {}, key("asked", asked), key("automatic", decisions.length - asked), h("span", { class: "hint" }, share)),
+    h(
+      "figcaption",
+      {},
+      key("asked", asked),
+      key("automatic", decisions.length - asked),
+      h("span", { class: "hint" }, share),
+    ),
     h("p", { class: "hint" }, count(tallest, "call")),
     h("div", { class: "bars" }, columns),
     h("div", { class: "ticks hint", "aria-hidden": "true" }, ticks),

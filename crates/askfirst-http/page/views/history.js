@@ -16,14 +16,37 @@ import { barStarts, chart, wasAsked } from "./chart.js";
 
 const MOST_LOADED = 20_000;
 /** @type {Record<string, Period>} */
-const PERIODS = { day: { unit: "hour", length: 24 }, week: { unit: "day", length: 7 }, month: { unit: "day", length: 30 }, quarter: { unit: "day", length: 90 } };
+const PERIODS = {
+  day: { unit: "hour", length: 24 },
+  week: { unit: "day", length: 7 },
+  month: { unit: "day", length: 30 },
+  quarter: { unit: "day", length: 90 },
+};
 const DECIDERS = { client: "by a person", timeout: "by the deadline", policy: "automatically" };
 
 /** @param {AbortSignal} signal */
 export function historyView(signal) {
-  const period = select("period", [["day", "24 hours"], ["week", "7 days"], ["month", "30 days"], ["quarter", "90 days"]], "week");
-  const verdict = select("verdict", [["", "Any"], ["allow", "Allowed"], ["deny", "Denied"]]);
-  const resolvedBy = select("resolvedBy", [["", "Anyone"], ["client", "A person"], ["policy", "askfirst"], ["timeout", "The deadline"]]);
+  const period = select(
+    "period",
+    [
+      ["day", "24 hours"],
+      ["week", "7 days"],
+      ["month", "30 days"],
+      ["quarter", "90 days"],
+    ],
+    "week",
+  );
+  const verdict = select("verdict", [
+    ["", "Any"],
+    ["allow", "Allowed"],
+    ["deny", "Denied"],
+  ]);
+  const resolvedBy = select("resolvedBy", [
+    ["", "Anyone"],
+    ["client", "A person"],
+    ["policy", "askfirst"],
+    ["timeout", "The deadline"],
+  ]);
   const search = h("input", { type: "search", placeholder: "Command, path…" });
   const plot = h("div", { class: "panel" });
   const list = pagedList("No decisions match.", decisionRow);
@@ -35,7 +58,9 @@ export function historyView(signal) {
     if (!loaded) return;
     const words = search.value.trim().toLowerCase();
     const matches = (/** @type {Wire.Logged} */ it) =>
-      [it.toolName, it.cwd, it.rule, ...Object.values(it.input)].some((text) => typeof text === "string" && text.toLowerCase().includes(words));
+      [it.toolName, it.cwd, it.rule, ...Object.values(it.input)].some(
+        (text) => typeof text === "string" && text.toLowerCase().includes(words),
+      );
     const decisions = words ? loaded.decisions.filter(matches) : loaded.decisions;
     const cut = `This covers only the latest ${MOST_LOADED.toLocaleString("en")} decisions. askfirst log reads them all.`;
     fill(plot, chart(decisions, loaded.starts, loaded.unit), loaded.isCut && h("p", { class: "hint" }, cut));
@@ -64,8 +89,18 @@ export function historyView(signal) {
   for (const filter of [period, verdict, resolvedBy]) filter.addEventListener("change", reload);
   search.addEventListener("input", show);
   void reload();
-  const filters = [field("Period", period), field("Verdict", verdict), field("Decided by", resolvedBy), field("Search", search)];
-  return [heading("History", "Every verdict, and what it rested on"), h("div", { class: "filters", role: "search" }, filters), plot, list.element];
+  const filters = [
+    field("Period", period),
+    field("Verdict", verdict),
+    field("Decided by", resolvedBy),
+    field("Search", search),
+  ];
+  return [
+    heading("History", "Every verdict, and what it rested on"),
+    h("div", { class: "filters", role: "search" }, filters),
+    plot,
+    list.element,
+  ];
 }
 
 /** @param {Wire.Logged} logged */
@@ -74,7 +109,12 @@ function decisionRow(logged) {
   const summary = h(
     "summary",
     { class: "row" },
-    h("span", { class: "row-text" }, h("code", { class: "row-main" }, gist(input, cwd)), facts(toolName, folderName(cwd), DECIDERS[resolvedBy], edited && "edited", moment(ts))),
+    h(
+      "span",
+      { class: "row-text" },
+      h("code", { class: "row-main" }, gist(input, cwd)),
+      facts(toolName, folderName(cwd), DECIDERS[resolvedBy], edited && "edited", moment(ts)),
+    ),
     verdict === "allow" ? badge("Allowed", "good") : badge("Denied", "bad"),
   );
   const grounds = terms([

@@ -53,7 +53,11 @@ const settledItem = ({ sessionId, cwd, request: { id, toolName, input } }) => ({
 
 /** @param {ReturnType<typeof settledItem>} item */
 const settledRow = ({ sessionId, cwd, toolName, subject, ending }) =>
-  row(h("a", { href: sessionLink(sessionId) }, h("code", {}, subject)), facts(toolName, folderName(cwd)), endingView(ending));
+  row(
+    h("a", { href: sessionLink(sessionId) }, h("code", {}, subject)),
+    facts(toolName, folderName(cwd)),
+    endingView(ending),
+  );
 
 /**
  * One request alone, which is where a notification leads.

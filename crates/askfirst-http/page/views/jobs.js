@@ -21,13 +21,24 @@ const STATUSES = {
 /** @param {AbortSignal} signal */
 export function jobsView(signal) {
   const summary = h("span", {}, "Prompts that run while you are away");
-  const list = pagedList("No jobs yet. A job is one prompt that runs while you are away.", (/** @type {Wire.Job} */ job) => jobRow(job, refresh));
+  const list = pagedList(
+    "No jobs yet. A job is one prompt that runs while you are away.",
+    (/** @type {Wire.Job} */ job) => jobRow(job, refresh),
+  );
   const refresh = poll(signal, async () => {
     /** @type {[{ jobs: Wire.Job[] }, { stats: Wire.QueueStats }]} */
     const [{ jobs }, { stats }] = await Promise.all([get("/v1/jobs"), get("/v1/queue")]);
     list.show(jobs.toReversed());
     const tokens = `${count(stats.dailyTokensUsed, "token")} today`;
-    fill(summary, facts(`${stats.running} of ${stats.maxConcurrency} running`, `${stats.queued} queued`, tokens, stats.paused && "paused at the daily limit"));
+    fill(
+      summary,
+      facts(
+        `${stats.running} of ${stats.maxConcurrency} running`,
+        `${stats.queued} queued`,
+        tokens,
+        stats.paused && "paused at the daily limit",
+      ),
+    );
   });
   const schedule = button("Schedule a job", () => scheduleJob().then(refresh), { class: "primary" });
   return [heading("Jobs", summary, schedule), list.element];
@@ -61,15 +72,30 @@ function scheduleJob() {
     h(
       "div",
       { class: "pair" },
-      field("Permissions", select("mode", modes.map((mode) => [mode, MODES[mode].label]))),
-      field("The agent's questions", select("questions", [["ask", "Ask me"], ["auto", "Take the first option"], ["deny", "Let it decide"]])),
+      field(
+        "Permissions",
+        select(
+          "mode",
+          modes.map((mode) => [mode, MODES[mode].label]),
+        ),
+      ),
+      field(
+        "The agent's questions",
+        select("questions", [
+          ["ask", "Ask me"],
+          ["auto", "Take the first option"],
+          ["deny", "Let it decide"],
+        ]),
+      ),
       field("Minutes to wait for an answer", number("minutes", 60, 35_000)),
       field("Attempts", number("attempts", 1, 100)),
     ),
     choice(
       { type: "checkbox", name: "bypass", disabled: server.disableBypass },
       "Allow a later switch to Full access",
-      server.disableBypass ? "Forbidden by the server's configuration." : "The job still starts with the permissions above.",
+      server.disableBypass
+        ? "Forbidden by the server's configuration."
+        : "The job still starts with the permissions above.",
     ),
   ];
   return dialog({ title: "Schedule a job", fields, action: "Schedule" }, async (values) => {

@@ -8,13 +8,34 @@ import { noRoots } from "./samples.js";
 
 export function folderField() {
   const list = newId();
-  const box = h("input", { type: "text", name: "cwd", class: "mono", list, required: true, value: server.roots[0], autocapitalize: "off", spellcheck: "false" });
-  return [field("Folder", box), h("datalist", { id: list }, server.roots.map((value) => h("option", { value })))];
+  const box = h("input", {
+    type: "text",
+    name: "cwd",
+    class: "mono",
+    list,
+    required: true,
+    value: server.roots[0],
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
+  return [
+    field("Folder", box),
+    h(
+      "datalist",
+      { id: list },
+      server.roots.map((value) => h("option", { value })),
+    ),
+  ];
 }
 
 export function launchFields() {
   const options = server.runners.map(({ name, installed }) =>
-    h("option", { value: name, disabled: !installed, selected: name === server.defaultRunner }, agentName(name), !installed && " (not installed)"),
+    h(
+      "option",
+      { value: name, disabled: !installed, selected: name === server.defaultRunner },
+      agentName(name),
+      !installed && " (not installed)",
+    ),
   );
   const model = h("input", { type: "text", name: "model", placeholder: "Default", autocapitalize: "off" });
   return [

@@ -13,7 +13,11 @@ const QUIET_ZONE = 4;
 /** @param {AbortSignal} signal */
 export function phonePanel(signal) {
   if (!server.publicUrl) {
-    const how = ["To answer from a phone, put a TLS proxy or tunnel in front of askfirst and set ", h("code", {}, "public_url"), " in askfirst.toml."];
+    const how = [
+      "To answer from a phone, put a TLS proxy or tunnel in front of askfirst and set ",
+      h("code", {}, "public_url"),
+      " in askfirst.toml.",
+    ];
     return panel("Phone", h("p", { class: "hint" }, how));
   }
   const shown = h("div", { class: "pairing" });
@@ -27,7 +31,11 @@ export function phonePanel(signal) {
     /** @type {Wire.Pairing} */
     const pairing = await send("POST", "/v1/pairing");
     expiresAt = pairing.expiresAt;
-    fill(shown, qrCode(pairing.qr), h("div", {}, h("p", {}, "Scan it with the phone's camera, or open"), h("code", {}, pairing.url), timeLeft));
+    fill(
+      shown,
+      qrCode(pairing.qr),
+      h("div", {}, h("p", {}, "Scan it with the phone's camera, or open"), h("code", {}, pairing.url), timeLeft),
+    );
     tick();
   };
   every(1000, signal, tick);
@@ -37,8 +45,15 @@ export function phonePanel(signal) {
 
 /** @param {string[]} rows */
 function qrCode(rows) {
-  const squares = rows.flatMap((row, y) => Array.from(row, (module, x) => (module === "1" ? `M${x} ${y}h1v1h-1z` : "")));
+  const squares = rows.flatMap((row, y) =>
+    Array.from(row, (module, x) => (module === "1" ? `M${x} ${y}h1v1h-1z` : "")),
+  );
   const side = rows.length + 2 * QUIET_ZONE;
-  const attributes = { class: "qr", viewBox: `${-QUIET_ZONE} ${-QUIET_ZONE} ${side} ${side}`, role: "img", "aria-label": "QR code of the sign-in link" };
+  const attributes = {
+    class: "qr",
+    viewBox: `${-QUIET_ZONE} ${-QUIET_ZONE} ${side} ${side}`,
+    role: "img",
+    "aria-label": "QR code of the sign-in link",
+  };
   return svg("svg", attributes, svg("path", { d: squares.join("") }));
 }

@@ -32,32 +32,69 @@ export function rulesView(signal) {
       await changed();
     };
     const where = facts(scope === "session" ? "One session" : "Project", cwd);
-    return row(h("code", {}, rule), where, badge(...LISTS[list]), button("Remove", remove, { "aria-label": `Remove ${rule}` }));
+    return row(
+      h("code", {}, rule),
+      where,
+      badge(...LISTS[list]),
+      button("Remove", remove, { "aria-label": `Remove ${rule}` }),
+    );
   }
 
   /**
    * @param {Wire.Suggestion} suggestion
    * @returns {HTMLElement}
    */
-  function suggestionRow({ rule, cwd, approvals }) {
+  function suggestionRow({ rule, cwd, count: saved }) {
     const accept = () => send("POST", "/v1/rules", { rule, cwd }).then(changed);
-    return row(h("code", {}, rule), facts(`Allowed ${count(approvals, "time")}`, cwd), button("Add", accept, { "aria-label": `Add ${rule}` }));
+    return row(
+      h("code", {}, rule),
+      facts(`Would have saved ${count(saved, "prompt")}`, cwd),
+      button("Add", accept, { "aria-label": `Add ${rule}` }),
+    );
   }
 
   suggest().catch(complain);
   const add = button("Add a rule", () => addRule().then(changed), { class: "primary" });
   return [
     heading("Rules", "Deny beats ask, and ask beats allow", add),
-    h("section", { class: "part" }, h("h2", {}, "Remembered"), h("p", { class: "hint" }, "The rules in askfirst.toml hold as well."), remembered.element),
-    h("section", { class: "part" }, h("h2", {}, "Suggested from your answers"), h("p", { class: "hint" }, HOST_NOTE), suggested.element),
+    h(
+      "section",
+      { class: "part" },
+      h("h2", {}, "Remembered"),
+      h("p", { class: "hint" }, "The rules in askfirst.toml hold as well."),
+      remembered.element,
+    ),
+    h(
+      "section",
+      { class: "part" },
+      h("h2", {}, "Suggested from your answers"),
+      h("p", { class: "hint" }, HOST_NOTE),
+      suggested.element,
+    ),
   ];
 }
 
 function addRule() {
-  const box = h("input", { type: "text", name: "rule", class: "mono", required: true, placeholder: "Bash(cargo test *)", autocapitalize: "off", spellcheck: "false" });
+  const box = h("input", {
+    type: "text",
+    name: "rule",
+    class: "mono",
+    required: true,
+    placeholder: "Bash(cargo test *)",
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
   const fields = [
     field("Rule", box, "Such as Bash(git push *), Edit(src/**) or WebFetch(domain:docs.rs)."),
-    field("A call that matches", select("list", [["allow", "Runs unasked"], ["ask", "Always asks"], ["deny", "Never runs"]]), HOST_NOTE),
+    field(
+      "A call that matches",
+      select("list", [
+        ["allow", "Runs unasked"],
+        ["ask", "Always asks"],
+        ["deny", "Never runs"],
+      ]),
+      HOST_NOTE,
+    ),
     folderField(),
   ];
   return dialog({ title: "Add a rule", fields, action: "Add" }, ({ rule, list, cwd }) =>

@@ -41,7 +41,13 @@ const SAMPLES = [
 ];
 
 export const noRoots = () =>
-  h("p", { class: "hint" }, "No agent can be started, since the server has no root. Start it with ", h("code", {}, "--root DIR"), ".");
+  h(
+    "p",
+    { class: "hint" },
+    "No agent can be started, since the server has no root. Start it with ",
+    h("code", {}, "--root DIR"),
+    ".",
+  );
 
 export function samples() {
   const [cwd] = server.roots;

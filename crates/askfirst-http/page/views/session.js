@@ -37,7 +37,9 @@ export function sessionView(signal, id) {
     element.querySelector("h1")?.focus({ preventScroll: true });
   };
   signal.addEventListener("abort", () => attachment.abort());
-  load().catch((error) => fill(element, heading("Session", explain(error), h("a", { class: "button", href: "#/sessions" }, "All sessions"))));
+  load().catch((error) =>
+    fill(element, heading("Session", explain(error), h("a", { class: "button", href: "#/sessions" }, "All sessions"))),
+  );
   return element;
 }
 
@@ -60,7 +62,10 @@ function attach(session, lastSeq, earlier, signal) {
   const command = follow({
     signal,
     path: () => route`/v1/sessions/${session.id}/ws?afterSeq=${lastSeq}`,
-    onDown: () => void get(route`/v1/sessions/${session.id}`).catch((error) => isRefusal(error, 404) && location.replace("#/sessions")),
+    onDown: () =>
+      void get(route`/v1/sessions/${session.id}`).catch(
+        (error) => isRefusal(error, 404) && location.replace("#/sessions"),
+      ),
     onFrame(/** @type {Wire.SessionFrame} */ frame) {
       if (frame.type === "protocol_error") return complain(frame.message);
       if (frame.type === "attached") {
@@ -98,7 +103,11 @@ function attach(session, lastSeq, earlier, signal) {
   }
 
   showState();
-  const cards = cardStack(signal, { only: (entry) => entry.sessionId === session.id, below: transcript.element, onChange: followEnd });
+  const cards = cardStack(signal, {
+    only: (entry) => entry.sessionId === session.id,
+    below: transcript.element,
+    onChange: followEnd,
+  });
   return [heading(title, summary, permissions, close, remove), earlier, transcript.element, cards, prompt];
 }
 
@@ -110,7 +119,8 @@ function attach(session, lastSeq, earlier, signal) {
 function applyTo(session, event) {
   if (event.type === "status_changed") session.status = event.status;
   else if (event.type === "permission_mode_changed") session.permissionMode = event.mode;
-  else if (event.type === "user_message" && typeof event.message.content === "string") session.title ??= shorten(event.message.content, 77);
+  else if (event.type === "user_message" && typeof event.message.content === "string")
+    session.title ??= shorten(event.message.content, 77);
   else return false;
   return true;
 }
@@ -131,7 +141,9 @@ function follower(element) {
       const wasAtEnd = scrollY + innerHeight >= height - FOLLOWING_PX;
       if (height === document.documentElement.scrollHeight) return;
       height = document.documentElement.scrollHeight;
-      const isAnswering = isCardPointedAt() || document.querySelector(".card:not(.ended):focus-within, .card:not(.ended) ~ .card:not(.ended)");
+      const isAnswering =
+        isCardPointedAt() ||
+        document.querySelector(".card:not(.ended):focus-within, .card:not(.ended) ~ .card:not(.ended)");
       if (wasAtEnd && !isAnswering) scrollTo(0, height);
     });
   };
@@ -174,7 +186,8 @@ function changeMode(session, command) {
     if (mode === "bypassPermissions" && !(await confirmFullAccess("This session's agent"))) return false;
     // /api knows only the presets, and changes only a session at rest.
     const { preset } = MODES[mode];
-    if (preset && session.status === "idle") await send("PUT", route`/api/sessions/${session.id}/permission`, { preset });
+    if (preset && session.status === "idle")
+      await send("PUT", route`/api/sessions/${session.id}/permission`, { preset });
     else command({ type: "set_permission_mode", mode });
     return true;
   });
@@ -183,7 +196,9 @@ function changeMode(session, command) {
 /** @param {(command: object) => void} command */
 function closeSession(command) {
   const fields = h("p", {}, "Its agent stops, and what it has asked is denied. The transcript is kept.");
-  return dialog({ title: "Close this session?", fields, action: "Close session", isDangerous: true }, () => command({ type: "close" }));
+  return dialog({ title: "Close this session?", fields, action: "Close session", isDangerous: true }, () =>
+    command({ type: "close" }),
+  );
 }
 
 /** @param {Wire.Session} session */

@@ -34,7 +34,15 @@ export function sessionsView(signal) {
 }
 
 /** @param {Wire.Session} session */
-const summaryOf = ({ id, title, runner, cwd, permissionMode, createdAt, status }) => ({ id, title, runner, cwd, permissionMode, createdAt, status });
+const summaryOf = ({ id, title, runner, cwd, permissionMode, createdAt, status }) => ({
+  id,
+  title,
+  runner,
+  cwd,
+  permissionMode,
+  createdAt,
+  status,
+});
 
 /** @param {ReturnType<typeof summaryOf>} session */
 const sessionRow = ({ id, title, runner, cwd, permissionMode, createdAt, status }) =>
@@ -47,11 +55,18 @@ const sessionRow = ({ id, title, runner, cwd, permissionMode, createdAt, status 
 function startSession() {
   const fields = [
     launchFields(),
-    choice({ type: "checkbox", name: "keepWaiting" }, "Keep waiting while I am away", "Otherwise a request fails at once when no page is open."),
+    choice(
+      { type: "checkbox", name: "keepWaiting" },
+      "Keep waiting while I am away",
+      "Otherwise a request fails at once when no page is open.",
+    ),
     h("p", { class: "hint" }, "It starts in the default preset, which is under Settings."),
   ];
   return dialog({ title: "New session", fields, action: "Start" }, async (values) => {
-    const { sessionId } = await send("POST", "/api/sessions", { ...launchOf(values), keepWaiting: Boolean(values.keepWaiting) });
+    const { sessionId } = await send("POST", "/api/sessions", {
+      ...launchOf(values),
+      keepWaiting: Boolean(values.keepWaiting),
+    });
     location.hash = sessionLink(sessionId);
   });
 }

@@ -36,12 +36,19 @@ function generalPanel() {
   const show = (/** @type {string | undefined} */ problem) => {
     const fields = [
       problem && h("p", { class: "problem-text", role: "alert" }, problem),
-      group("Default preset", h("p", { class: "hint" }, "For new sessions started on this page. Those that exist keep their own."), modeChoices(PRESET_MODES, saved)),
+      group(
+        "Default preset",
+        h("p", { class: "hint" }, "For new sessions started on this page. Those that exist keep their own."),
+        modeChoices(PRESET_MODES, saved),
+      ),
     ];
     fill(content, form(fields, submitButton("Save"), save));
   };
   get(GENERAL)
-    .then(({ permissionPreset }) => void (saved = PRESET_MODES.find((mode) => MODES[mode].preset === permissionPreset)), explain)
+    .then(
+      ({ permissionPreset }) => void (saved = PRESET_MODES.find((mode) => MODES[mode].preset === permissionPreset)),
+      explain,
+    )
     .then(show, complain);
   return panel("General", content);
 }

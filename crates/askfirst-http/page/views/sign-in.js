@@ -16,7 +16,15 @@ export function signInView(problem, onSignedIn) {
     brand(),
     h("h1", {}, "Sign in"),
     problem && h("p", { class: "problem-text", role: "alert" }, problem),
-    h("p", {}, "Open the link that ", h("code", {}, "askfirst serve"), " printed. On a phone, scan the code under Settings in a browser that is signed in."),
-    form(field("Or paste the token", box, hint), submitButton("Sign in"), ({ token }) => adoptToken(token.trim()).then(onSignedIn)),
+    h(
+      "p",
+      {},
+      "Open the link that ",
+      h("code", {}, "askfirst serve"),
+      " printed. On a phone, scan the code under Settings in a browser that is signed in.",
+    ),
+    form(field("Or paste the token", box, hint), submitButton("Sign in"), ({ token }) =>
+      adoptToken(token.trim()).then(onSignedIn),
+    ),
   );
 }

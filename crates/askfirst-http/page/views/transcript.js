@@ -46,7 +46,8 @@ export class Transcript {
         for (const block of blocksOf(event.message.content)) this.#addBlock(block, event.type === "user_message");
         break;
       case "permission_requested": {
-        const call = this.#calls.get(event.request.toolUseId) ?? this.#addCall(event.request.toolName, event.request.input);
+        const call =
+          this.#calls.get(event.request.toolUseId) ?? this.#addCall(event.request.toolName, event.request.input);
         this.#held.set(event.request.id, call);
         fill(call.state, badge("Needs an answer", "warn"));
         break;
@@ -87,10 +88,14 @@ export class Transcript {
     } else if (block.type === "tool_result") {
       const call = this.#calls.get(block.tool_use_id) ?? this.#addCall("Result", {});
       this.#calls.delete(block.tool_use_id);
-      const text = blocksOf(block.content ?? []).map((it) => (it.type === "text" ? it.text : `[${it.type}]`)).join("\n").trimEnd();
+      const text = blocksOf(block.content ?? [])
+        .map((it) => (it.type === "text" ? it.text : `[${it.type}]`))
+        .join("\n")
+        .trimEnd();
       const isShort = text.length <= SHORT_OUTPUT.characters && text.split("\n").length <= SHORT_OUTPUT.lines;
       if (text) (isShort ? call.element : call.details).append(h("pre", { class: "output" }, text));
-      if (!call.state.hasChildNodes()) fill(call.state, block.is_error ? badge("Failed", "bad") : badge("Done", "plain"));
+      if (!call.state.hasChildNodes())
+        fill(call.state, block.is_error ? badge("Failed", "bad") : badge("Done", "plain"));
     }
   }
 
@@ -101,7 +106,12 @@ export class Transcript {
    */
   #addCall(tool, input) {
     const state = h("span", { class: "state" });
-    const details = h("details", {}, h("summary", {}, h("b", {}, tool), h("code", {}, gist(input, this.#cwd)), state), fields(input));
+    const details = h(
+      "details",
+      {},
+      h("summary", {}, h("b", {}, tool), h("code", {}, gist(input, this.#cwd)), state),
+      fields(input),
+    );
     return { element: this.element.appendChild(h("div", { class: "call" }, details)), state, details };
   }
 
