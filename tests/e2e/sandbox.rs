@@ -128,6 +128,15 @@ async fn a_command_sees_only_its_own_processes() {
 }
 
 #[tokio::test]
+async fn no_handle_of_a_host_file_gets_into_the_sandbox() {
+    let server = Machine::new().serve().await;
+    let mut session = direct(&server, "acceptEdits").await;
+    let open = session.unasked(bash("readlink /proc/[12]/fd/*; :")).await.unwrap();
+    let files: Vec<_> = open.lines().filter(|it| it.starts_with('/') && *it != "/dev/null").collect();
+    assert!(open.contains("pipe:") && files.is_empty(), "{open}");
+}
+
+#[tokio::test]
 async fn git_and_agent_settings_cannot_be_changed_renamed_or_created() {
     let server = Machine::new().serve().await;
     server.write(".claude/settings.json", "{}");

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 /// The number that the first passed descriptor gets in the child.
-const FIRST_PASSED: RawFd = 3;
+pub(crate) const FIRST_PASSED: RawFd = 3;
 
 /// Starts a program in a session of its own, so that it has no terminal and leads a process
 /// group. It holds `passed` as descriptors 3 and up, and on Linux it adopts its orphans.

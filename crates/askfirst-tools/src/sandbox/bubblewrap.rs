@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, PipeReader, Write};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use askfirst_session::Grant;
 use askfirst_session::wire::ResolvedBy;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use serde::Deserialize;
 
@@ -19,7 +21,8 @@ use super::placeholders::Placeholders;
 use super::seccomp::{self, UnixSockets};
 use super::temp::TempFolder;
 use super::{Confinement, Plan, View, switchboard};
-use crate::process::{self, Ending, Finished, Invocation, spawn};
+use crate::process::spawn::{self, FIRST_PASSED};
+use crate::process::{self, Ending, Finished, Invocation};
 use crate::{Environment, NoSandbox};
 
 /// Each mount costs more than the last, and bubblewrap takes 9000 arguments at most.
@@ -31,6 +34,8 @@ pub(crate) struct Bubblewrap {
     program: PathBuf,
     filter: Vec<u8>,
     unix_sockets: UnixSockets,
+    /// Whether mounts can be named by descriptor, as from version 0.10.
+    takes_handles: bool,
     janitor: Arc<Janitor>,
 }
 
@@ -54,7 +59,10 @@ impl Bubblewrap {
         unix_sockets: UnixSockets,
     ) -> Result<Self, NoSandbox> {
         let filter = seccomp::program(unix_sockets).map_err(|_| NoSandbox::UnsupportedSystem)?;
-        Ok(Self { program, filter, unix_sockets, janitor: Arc::new(Janitor::new(bash)) })
+        let help = Command::new(&program).env_clear().arg("--help").output();
+        let takes_handles = open_without_links("/".as_ref()).is_ok()
+            && help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--ro-bind-fd"));
+        Ok(Self { program, filter, unix_sockets, takes_handles, janitor: Arc::new(Janitor::new(bash)) })
     }
 
     pub(crate) fn program(&self) -> &Path {
@@ -142,13 +150,21 @@ impl Bubblewrap {
         drop(filter_writer);
         let (status, status_writer) = io::pipe()?;
 
+        let mut passed: Vec<OwnedFd> = vec![filter.into(), status_writer.into()];
+        // Another session's command could swap a source for a link to something hidden.
+        let opened: Vec<&Path> = plan.sources().filter(|_| self.takes_handles).collect();
+        let arguments = plan.arguments_by_handle(&opened, FIRST_PASSED as usize + passed.len());
+        for source in opened {
+            passed.push(open_without_links(source)?);
+        }
+
         let mut command = Command::new(&self.program);
         // Cleared here and not by a flag, since the sandbox can read bubblewrap's own environment.
-        command.env_clear().envs(&plan.environment).current_dir("/").args(plan.arguments());
+        command.env_clear().envs(&plan.environment).current_dir("/").args(arguments);
         command.args(["--seccomp", "3", "--json-status-fd", "4", "--chdir"]).arg(invocation.cwd);
         command.arg("--").arg(invocation.bash).args(invocation.arguments());
         let output = process::capture(&mut command)?;
-        let child = spawn::detached(command, vec![filter.into(), status_writer.into()])?;
+        let child = spawn::detached(command, passed)?;
         let finished = process::watch(child, output, invocation, kill_group)?;
 
         let statuses = read_statuses(status);
@@ -159,6 +175,13 @@ impl Bubblewrap {
         }
         Ok(finished)
     }
+}
+
+fn open_without_links(path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).map_err(|error| {
+        io::Error::other(format!("{} changed while the sandbox was made: {error}", path.display()))
+    })
 }
 
 /// The sandbox's first process never leaves the group, and the kernel kills the rest with it.

@@ -44,22 +44,19 @@ pub(super) fn find(
 
 /// The existing paths that an allow rule covers. None is a link, which could lead anywhere.
 pub(super) fn allowed(rules: &PathRules, treatment: Treatment) -> Vec<PathBuf> {
+    // `Read(~/notes/*)` matches a folder in there, and not what that folder holds.
+    let is_covered = |path: &Path| {
+        rules.applies(treatment, path)
+            && (!path.is_dir() || rules.applies(treatment, &path.join("any/file")))
+    };
     let mut found = Vec::new();
     for region in rules.regions(treatment) {
         let is_whole_machine = region.root.parent().is_none() && region.depth != Some(0);
         if !is_whole_machine && !region.root.starts_with(rules.workspace()) {
-            search(
-                &region.root,
-                region.depth,
-                |path| rules.applies(treatment, path),
-                |_| true,
-                &mut found,
-            );
+            search(&region.root, region.depth, is_covered, |_| true, &mut found);
         }
     }
-    found.retain(|path| {
-        rules.applies(treatment, path) && path.canonicalize().is_ok_and(|real| real == *path)
-    });
+    found.retain(|path| is_covered(path) && path.canonicalize().is_ok_and(|real| real == *path));
     found.sort();
     found
 }

@@ -71,4 +71,19 @@ mod tests {
         assert_eq!(python("socketpair(); socket(AF_INET)"), Ok(false));
         assert!(python("socket(AF_UNIX)").unwrap_err().contains("Operation not permitted"));
     }
+
+    #[test]
+    fn a_folder_that_became_a_link_after_the_plan_was_made_is_not_mounted() {
+        let environment = Environment::inherited();
+        let (folder, mut plan) = (tempfile::tempdir().unwrap(), Plan::system());
+        let swapped = folder.path().canonicalize().unwrap().join("swapped");
+        std::os::unix::fs::symlink(".", &swapped).unwrap();
+        plan.mounts.insert(swapped, crate::sandbox::View::Writable);
+
+        let (bash, (_held, leash)) = (&environment.bash().unwrap(), Leash::new().unwrap());
+        let timeout = Duration::from_secs(30);
+        let invocation = Invocation { bash, script: ":", cwd: "/".as_ref(), timeout, leash };
+        let error = probe(&environment).unwrap().run_plan(&plan, &invocation).err().unwrap();
+        assert!(error.to_string().contains("changed while the sandbox was made"), "{error}");
+    }
 }
