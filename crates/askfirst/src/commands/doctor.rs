@@ -1,17 +1,130 @@
-//! `askfirst doctor`.
+//! `askfirst doctor`: each part is tried, and what is missing comes with its cure.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anyhow::Result;
+use askfirst_model::{Message, ModelClient, ModelConfig, Request, Step};
+use askfirst_runner::builtin::Builtin;
+use askfirst_runner::process::{AgentProgram, Pipes, check_isolation};
+use askfirst_session::Runner;
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
 
 use crate::config::Config;
+use crate::discovery::running_server;
 use crate::places::Places;
+use crate::terminal::{Ink, Paint, one_line};
 use crate::wiring;
 
+/// How long an agent or the model has to answer.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+const MOST_VERSION_BYTES: u64 = 200;
+
+/// What works, or what does not and how to get it.
+type Finding = Result<String, String>;
+
 pub async fn run(places: &Places) -> Result<()> {
-    let gateway = wiring::gateway_config(places, &mut Config::load(places)?, Vec::new())?;
+    let mut config = Config::load(places)?;
+    let gateway = wiring::gateway_config(places, &mut config, Vec::new())?;
+
+    let file = places.config();
+    let absent = if file.exists() { "" } else { " (absent, so the defaults apply)" };
+    report("config", Ok(format!("{}{absent}", file.display())))?;
+    let server = running_server(&places.data_dir).map(|address| format!("http://{address}"));
+    report("server", server.ok_or("not running. Start it with `askfirst serve`.".to_owned()))?;
+
     for (name, runner) in &gateway.runners {
-        writeln!(io::stdout(), "{name}: {:?}", runner.check_installed())?;
+        let found = match name.as_str() {
+            Builtin::NAME => Ok("part of askfirst".to_owned()),
+            _ => agent(&**runner, program(places, &config, name)).await,
+        };
+        let default = if *name == gateway.default_runner { ", the default runner" } else { "" };
+        report(name, found.map(|found| found + default))?;
     }
-    Ok(())
+    report("model", model(config.model.clone()).await)?;
+    report("sandbox", sandbox(&config))?;
+    Ok(report("isolation", isolation(&config).await)?)
+}
+
+fn report(part: &str, finding: Finding) -> io::Result<()> {
+    let (ink, mark, text) = match finding {
+        Ok(text) => (Ink::Green, "ok", text),
+        Err(text) => (Ink::Yellow, "no", text),
+    };
+    let mark = Paint::for_stdout().with(ink, mark);
+    writeln!(io::stdout(), "{mark}  {:<10} {}", one_line(part), one_line(&text))
+}
+
+fn program(places: &Places, config: &Config, name: &str) -> AgentProgram {
+    let mut settings = config.agents.get(name).cloned().unwrap_or_default();
+    // Isolation has a line of its own.
+    settings.isolate = false;
+    let secrets = wiring::runners::secrets(places, config);
+    AgentProgram { name: name.to_owned(), install_hint: String::new(), settings, secrets }
+}
+
+async fn agent(runner: &dyn Runner, program: AgentProgram) -> Finding {
+    runner.check_installed().map_err(|missing| missing.0)?;
+    let path = program.locate().map_err(|missing| missing.to_string())?;
+    let started = program.spawn("/".as_ref(), |command| {
+        command.arg("--version");
+    });
+    let (process, Pipes { stdin, stdout }) = started.await.map_err(|why| why.to_string())?;
+    drop(stdin);
+    let (mut said, mut stdout) = (Vec::new(), stdout.take(MOST_VERSION_BYTES));
+    timeout(PATIENCE, stdout.read_to_end(&mut said)).await.ok();
+    let said = String::from_utf8_lossy(&said);
+    match said.lines().map(str::trim).find(|line| !line.is_empty()) {
+        Some(version) => Ok(format!("{version} at {}", path.display())),
+        None => {
+            let problem = format!("is at {}, but `--version` printed nothing", path.display());
+            Err(process.fail(problem).await.to_string())
+        }
+    }
+}
+
+async fn model(config: Option<ModelConfig>) -> Finding {
+    let client = config.map(ModelClient::new).ok_or(
+        "none is set, so the built-in runner takes only `!COMMAND` prompts and auto mode has no \
+         classifier. Add a [model] table to askfirst.toml.",
+    )?;
+    let greeting = [Message::user_text("Say OK.")];
+    let mut exchange = client.start(&Request { messages: &greeting, ..Request::default() });
+    let answered = async {
+        loop {
+            match exchange.next().await {
+                Ok(Step::Event(_)) => {}
+                Ok(Step::Retrying { error, .. }) | Err(error) => return Err(error.to_string()),
+                Ok(_) => return Ok(()),
+            }
+        }
+    };
+    let name = client.name();
+    match timeout(PATIENCE, answered).await.unwrap_or(Err(format!("it took over {PATIENCE:?}"))) {
+        Ok(()) => Ok(format!("{name} answers (key: {})", client.key_source())),
+        Err(why) => Err(format!("{name} does not answer: {why}. Check [model] in askfirst.toml.")),
+    }
+}
+
+fn sandbox(config: &Config) -> Finding {
+    match wiring::runners::tools(config).sandbox() {
+        Ok(bwrap) => Ok(format!("the built-in runner's commands run in {}", bwrap.display())),
+        Err(why) => Err(format!("every shell call of the built-in runner asks: {why}")),
+    }
+}
+
+async fn isolation(config: &Config) -> Finding {
+    const EXPOSED: &str = "can read the approver token, and so answer requests";
+    check_isolation().await.map_err(|why| {
+        format!("a command that an agent may run {EXPOSED}: {why}. It needs bubblewrap, on Linux.")
+    })?;
+    let exempt = config.agents.iter().filter(|(_, agent)| !agent.isolate);
+    match exempt.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => {
+            Ok("agents see neither the data folder nor the server".to_owned())
+        }
+        names => Err(format!("`isolate = false` is set for {names}, whose commands {EXPOSED}.")),
+    }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use askfirst_model::ModelClient;
-use askfirst_runner::ClaudeRunner;
 use askfirst_runner::builtin::{Builtin, Environment, Tools};
 use askfirst_runner::process::ServerSecrets;
+use askfirst_runner::{AcpRunner, ClaudeRunner, CodexRunner};
 use askfirst_session::{EXTERNAL_RUNNER, Runner};
 
 use crate::config::Config;
@@ -20,6 +20,13 @@ pub fn tools(config: &Config) -> Tools {
     Tools::new(secrets.fold(Environment::inherited(), Environment::without), config.mcp.clone())
 }
 
+/// What no agent sees. The model's key stays: an agent may use the same variable for its own.
+pub fn secrets(places: &Places, config: &Config) -> ServerSecrets {
+    let variables = vec![config.webhooks.secret_variable().to_owned()];
+    ServerSecrets { paths: places.protected(), variables }
+}
+
+/// Every runner, by name. A table under `[agents]` that none of the others takes is an ACP agent.
 pub fn all(
     places: &Places,
     config: &Config,
@@ -29,15 +36,16 @@ pub fn all(
         ensure!(!config.agents.contains_key(reserved), "[agents.{reserved}]: the name is taken");
     }
     let settings = |name: &str| config.agents.get(name).cloned().unwrap_or_default();
-    // The model's key stays: an agent may use the same variable for its own.
-    let secrets = || ServerSecrets {
-        paths: places.protected(),
-        variables: vec![config.webhooks.secret_variable().to_owned()],
-    };
+    let secrets = || secrets(places, config);
 
     let mut runners = BTreeMap::new();
     let mut add = |name: &str, runner: Arc<dyn Runner>| runners.insert(name.to_owned(), runner);
     add(Builtin::NAME, Arc::new(Builtin::new(tools(config), model)));
     add(ClaudeRunner::NAME, Arc::new(ClaudeRunner::new(settings(ClaudeRunner::NAME), secrets())));
+    add(CodexRunner::NAME, Arc::new(CodexRunner::new(settings(CodexRunner::NAME), secrets())));
+    for name in AcpRunner::ready_names().map(str::to_owned).chain(config.agents.keys().cloned()) {
+        let acp = |name: &String| Arc::new(AcpRunner::new(name, settings(name), secrets())) as _;
+        runners.entry(name).or_insert_with_key(acp);
+    }
     Ok(runners)
 }

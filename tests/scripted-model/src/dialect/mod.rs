@@ -2,6 +2,8 @@
 
 mod anthropic;
 mod chat_completions;
+mod gemini;
+mod responses;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,7 +12,12 @@ use serde_json::Value;
 use crate::play::Conversation;
 use crate::{Reply, Request, Response};
 
-const DIALECTS: &[&dyn Dialect] = &[&anthropic::Anthropic, &chat_completions::ChatCompletions];
+const DIALECTS: &[&dyn Dialect] = &[
+    &anthropic::Anthropic,
+    &chat_completions::ChatCompletions,
+    &gemini::Gemini,
+    &responses::Responses,
+];
 
 /// What every reply claims to have cost.
 const INPUT_TOKENS: u64 = 10;

@@ -1,0 +1,152 @@
+//! opencode. A request holds what the tool resolved, and the call's updates hold the model's input.
+
+use std::io;
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::{ToolCall, ToolCallStatus, ToolKind};
+use askfirst_session::Call;
+use serde_json::{Map, Value, json};
+
+use super::profile::{Profile, Report, Setup, Start};
+use super::standard::{own_tool, patch};
+
+const PLUGIN: &str = include_str!("opencode-plugin.mjs");
+
+/// The command without effect that the plugin puts before each line.
+const NO_OP: &str = ":\n";
+
+/// An agent's permissions outrank the general ones, whatever the order of the user's.
+const AGENT: &str = "askfirst";
+
+const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+
+pub(super) struct Opencode;
+
+impl Profile for Opencode {
+    fn install_hint(&self) -> &'static str {
+        "Install it with `npm install -g opencode-ai`."
+    }
+
+    fn set_up(&self, start: &Start) -> io::Result<Setup> {
+        let plugin = start.scratch.join("plugin.mjs");
+        std::fs::write(&plugin, PLUGIN)?;
+        let mut ours = json!({
+            "plugin": [plugin.to_string_lossy()],
+            "default_agent": AGENT,
+            "agent": {AGENT: {"mode": "primary", "permission": {
+                "*": "ask",
+                // The call itself is asked about next, with its path.
+                "external_directory": "allow",
+                "todowrite": "allow",
+                // A subagent's requests never reach the client, and nor do these.
+                "task": "deny", "question": "deny", "plan_enter": "deny", "plan_exit": "deny",
+            }}},
+            "experimental": {"continue_loop_on_deny": true},
+        });
+        let mut variables = vec![("OPENCODE_SERVER_PASSWORD", uuid::Uuid::new_v4().to_string())];
+        if !start.trusted {
+            variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".to_owned()));
+            // Both run the repository's own programs, unasked, when a file is touched.
+            (ours["formatter"], ours["lsp"]) = (false.into(), false.into());
+        }
+        let mut settings = match start.program.variable(SETTINGS) {
+            Some(users) => serde_json::from_slice(users.as_encoded_bytes())
+                .map_err(|why| io::Error::other(format!("{SETTINGS} is no JSON object: {why}")))?,
+            None => Map::new(),
+        }
+        .into();
+        merge(&mut settings, ours);
+        variables.push((SETTINGS, settings.to_string()));
+        Ok(Setup { arguments: vec!["acp".to_owned()], variables })
+    }
+
+    fn confirm(&self, scratch: &Path) -> Result<Vec<String>, String> {
+        let written = std::fs::read(scratch.join("servers.json")).unwrap_or_default();
+        serde_json::from_slice(&written).map_err(|_| {
+            "did not load askfirst's plugin, which `--pure` and OPENCODE_PURE prevent".to_owned()
+        })
+    }
+
+    fn asking_mode(&self) -> Option<&'static str> {
+        Some(AGENT)
+    }
+
+    fn instructions(&self) -> Option<&'static str> {
+        Some("AGENTS.md")
+    }
+
+    fn is_described(&self, announced: &ToolCall) -> bool {
+        announced.status != ToolCallStatus::Pending
+    }
+
+    fn call(&self, report: &Report) -> Call {
+        let (resolved, given) = (report.input(), report.announced_input);
+        match (report.call.kind, report.first_title) {
+            (ToolKind::Execute, _) => {
+                let line =
+                    resolved["command"].as_str().map(|it| it.strip_prefix(NO_OP).unwrap_or(it));
+                Call {
+                    cwd: given["workdir"].as_str().map(|folder| report.workspace.join(folder)),
+                    description: given["description"].as_str().map(str::to_owned),
+                    ..Call::new("Bash", json!({"command": line}))
+                }
+            }
+            (ToolKind::Edit, _) => match resolved["files"].as_array() {
+                Some(files) => Call::new(
+                    "Patch",
+                    json!({"changes": Value::from_iter(files.iter().map(change))}),
+                ),
+                None => patch(&report.call),
+            },
+            (ToolKind::Read, "read") => {
+                // opencode takes `~` for a folder of that name.
+                let file = given["filePath"].as_str().map(|file| report.workspace.join(file));
+                Call::new("Read", json!({"file_path": file.as_deref().map(Path::to_string_lossy)}))
+            }
+            (ToolKind::Search, name @ ("glob" | "grep")) => {
+                let mut input = resolved.as_object().cloned().unwrap_or_default();
+                input.retain(|_, value| !value.is_null());
+                Call::new(if name == "glob" { "Glob" } else { "Grep" }, input)
+            }
+            (ToolKind::Fetch, _) => Call::new("WebFetch", json!({"url": resolved["url"]})),
+            (_, "websearch") => Call::new("WebSearch", json!({"query": given["query"]})),
+            (_, name) => {
+                let input = if given.is_null() { resolved } else { given };
+                match mcp_name(name, report.mcp_servers) {
+                    Some(tool) => Call::new(tool, input.clone()),
+                    None => own_tool(name, input.clone()),
+                }
+            }
+        }
+    }
+}
+
+fn change(file: &Value) -> Value {
+    let mut change = json!({"path": file["filePath"], "kind": file["type"], "diff": file["patch"]});
+    if let Some(target) = file.get("movePath") {
+        change["movePath"] = target.clone();
+    }
+    change
+}
+
+/// opencode calls a server's tool `server_tool`, with `_` for each odd character.
+fn mcp_name(name: &str, servers: &[String]) -> Option<String> {
+    let readings = servers.iter().filter_map(|server| {
+        let plain = server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        Some((server, name.strip_prefix(&plain)?.strip_prefix('_')?))
+    });
+    let (server, tool) = readings.max_by_key(|(server, _)| server.len())?;
+    Some(format!("mcp__{server}__{tool}"))
+}
+
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Object(base), Value::Object(over)) => {
+            for (name, value) in over {
+                merge(base.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Array(base), Value::Array(over)) => base.extend(over),
+        (base, over) => *base = over,
+    }
+}

@@ -1,0 +1,82 @@
+//! What is particular to one ACP agent.
+
+use std::io;
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::ToolCall;
+use askfirst_session::Call;
+use serde_json::Value;
+
+use crate::process::AgentProgram;
+
+/// How an agent is made to ask, and how its requests are read.
+pub(super) trait Profile: Sync {
+    /// A sentence that says how to install it.
+    fn install_hint(&self) -> &'static str;
+
+    /// The call that a report stands for.
+    fn call(&self, report: &Report) -> Call;
+
+    /// Its arguments and variables. Files that they name go in `start.scratch`.
+    fn set_up(&self, _start: &Start) -> io::Result<Setup> {
+        Ok(Setup::default())
+    }
+
+    /// Checks that the set-up took, and gives the names of the agent's own MCP servers if
+    /// [`call`](Self::call) needs them.
+    fn confirm(&self, _scratch: &Path) -> Result<Vec<String>, String> {
+        Ok(Vec::new())
+    }
+
+    /// The agent's own mode in which it asks. A resumed conversation may come back in another.
+    fn asking_mode(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The file of instructions that it skips in a repository that it does not trust.
+    fn instructions(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the agent has said all that it will of a call before that runs.
+    fn is_described(&self, _announced: &ToolCall) -> bool {
+        true
+    }
+}
+
+/// What an agent is being started with.
+pub(super) struct Start<'a> {
+    pub program: &'a AgentProgram,
+    /// A private folder that lasts as long as the agent.
+    pub scratch: &'a Path,
+    /// Whether the repository's own settings may load.
+    pub trusted: bool,
+}
+
+/// What is added to the user's arguments and variables.
+#[derive(Default)]
+pub(super) struct Setup {
+    pub arguments: Vec<String>,
+    pub variables: Vec<(&'static str, String)>,
+}
+
+/// All that an agent has said of one call.
+pub(super) struct Report<'a> {
+    /// The call as it was announced and updated, with what a permission request says over that.
+    pub call: ToolCall,
+    /// Its title when it was first announced.
+    pub first_title: &'a str,
+    /// Its input as the last update had it.
+    pub announced_input: &'a Value,
+    /// The session's folder.
+    pub workspace: &'a Path,
+    /// The MCP servers that the agent is known to have.
+    pub mcp_servers: &'a [String],
+}
+
+impl Report<'_> {
+    /// The input of [`call`](Self::call); null if there is none.
+    pub fn input(&self) -> &Value {
+        self.call.raw_input.as_ref().unwrap_or(&Value::Null)
+    }
+}

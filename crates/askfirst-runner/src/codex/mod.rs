@@ -1,0 +1,98 @@
+//! Codex, driven over `codex app-server`.
+//!
+//! Codex asks about every command and patch, and runs what is allowed on the host, once. Its only
+//! way to read is its shell, so it is lent askfirst's file tools, which need no approval.
+
+mod approvals;
+mod conversation;
+mod items;
+mod rpc;
+mod thread;
+
+use std::path::PathBuf;
+
+use askfirst_session::{
+    AgentError, AgentLink, BoxFuture, Commands, Launch, Runner, RunnerTraits, SessionConfig,
+};
+
+use crate::process::{AgentProgram, AgentSettings, JsonReader, JsonWriter, ServerSecrets};
+use crate::relay::{self, Relay};
+use conversation::Codex;
+
+const INSTALL_HINT: &str = "Install it with `npm install -g @openai/codex`.";
+
+/// Runs sessions on the Codex CLI.
+#[derive(Clone, Debug)]
+pub struct CodexRunner {
+    program: AgentProgram,
+}
+
+impl CodexRunner {
+    /// The name by which a session asks for this runner.
+    pub const NAME: &str = "codex";
+
+    /// A runner with the settings of `[agents.codex]`.
+    pub fn new(settings: AgentSettings, secrets: ServerSecrets) -> Self {
+        let (name, install_hint) = (Self::NAME.to_owned(), INSTALL_HINT.to_owned());
+        Self { program: AgentProgram { name, install_hint, settings, secrets } }
+    }
+}
+
+impl Runner for CodexRunner {
+    fn traits(&self) -> RunnerTraits {
+        RunnerTraits { fixed_input: true, ..RunnerTraits::default() }
+    }
+
+    fn check_installed(&self) -> Result<(), AgentError> {
+        self.program.locate().map(drop).map_err(AgentError::new)
+    }
+
+    fn check_config(&self, config: &SessionConfig) -> Result<(), AgentError> {
+        if let Some((name, _)) = config.mcp_servers.iter().find(|(_, it)| it.transport != "http") {
+            return Err(AgentError(format!("mcpServers.{name}: codex takes only the type http")));
+        }
+        relay::check_limits(Self::NAME, config)
+    }
+
+    fn run(
+        &self,
+        launch: Launch,
+        link: AgentLink,
+        commands: Commands,
+    ) -> BoxFuture<'static, Result<(), AgentError>> {
+        Box::pin(run(self.program.clone(), Relay::new(launch, link), commands))
+    }
+}
+
+async fn run(
+    mut program: AgentProgram,
+    relay: Relay,
+    mut commands: Commands,
+) -> Result<(), AgentError> {
+    let rules = rule_folders(&program, &relay);
+    program.secrets.paths.extend(rules);
+    // Started elsewhere, it reads nothing of the repository's before it is told what to trust.
+    let started = program.spawn("/".as_ref(), |command| {
+        command.arg("app-server");
+    });
+    let (mut process, pipes) = started.await.map_err(AgentError::new)?;
+    let codex = Codex::new(&relay, JsonWriter::new(pipes.stdin));
+    let outcome = tokio::select! {
+        biased;
+        problem = codex.listen(JsonReader::new(pipes.stdout)) => Err(problem),
+        outcome = relay.serve(&codex, &mut commands) => outcome,
+        () = process.exited() => Err("stopped unexpectedly".to_owned()),
+    };
+    drop(codex);
+    relay::finish(process, outcome).await
+}
+
+/// Codex never asks about a command that one of its own rules allows, and its server has no switch
+/// for them. So they are put out of its sight.
+fn rule_folders(program: &AgentProgram, relay: &Relay) -> Vec<PathBuf> {
+    let home = program.variable("HOME").map(|home| PathBuf::from(home).join(".codex"));
+    let own = program.variable("CODEX_HOME").map(PathBuf::from).or(home);
+    let above = relay.launch.config.workspace.ancestors().filter(|_| relay.trusts_project());
+    let folders = own.into_iter().chain(above.map(|folder| folder.join(".codex")));
+    folders.map(|folder| folder.join("rules")).collect()
+}

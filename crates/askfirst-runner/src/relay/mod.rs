@@ -1,0 +1,67 @@
+//! What the adapters share whose agents are set to ask about every call.
+//!
+//! Such an agent's own modes are never used. askfirst applies the whole order of judgement to each
+//! call, so a mode means what it means for the built-in runner without a sandbox.
+
+mod calls;
+mod notes;
+mod transcript;
+mod turns;
+
+use askfirst_session::wire::SettingSource;
+use askfirst_session::{AgentError, AgentLink, Launch, SessionConfig};
+use parking_lot::Mutex;
+
+use crate::process::AgentProcess;
+pub(crate) use calls::{diff, shell_line};
+pub(crate) use transcript::Voice;
+pub(crate) use turns::{Conversation, INTERRUPTED, Opened};
+
+/// One agent's session: its transcript, its calls, and what its model has yet to be told.
+pub(crate) struct Relay {
+    pub link: AgentLink,
+    pub launch: Launch,
+    turn: Mutex<transcript::Turn>,
+    cost_usd: Mutex<f64>,
+    calls: Mutex<calls::Ledger>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Relay {
+    pub fn new(launch: Launch, link: AgentLink) -> Self {
+        let (turn, cost_usd, calls, notes) = Default::default();
+        Self { link, launch, turn, cost_usd, calls, notes }
+    }
+
+    /// Whether the repository's own settings for the agent may load.
+    pub fn trusts_project(&self) -> bool {
+        let sources = self.launch.config.setting_sources.as_ref();
+        self.launch.trusted && sources.is_none_or(|named| named.contains(&SettingSource::Project))
+    }
+}
+
+/// Refuses the limits that only an agent itself could keep to.
+pub(crate) fn check_limits(agent: &str, config: &SessionConfig) -> Result<(), AgentError> {
+    let limits = [
+        ("maxTurns", config.max_turns.is_some()),
+        ("maxBudgetUsd", config.max_budget_usd.is_some()),
+    ];
+    match limits.into_iter().find(|(_, is_set)| *is_set) {
+        Some((field, _)) => Err(AgentError(format!("{agent} cannot keep to {field}"))),
+        None => Ok(()),
+    }
+}
+
+/// Ends an agent whose input has been closed, after its conversation's `outcome`.
+pub(crate) async fn finish(
+    process: AgentProcess,
+    outcome: Result<(), String>,
+) -> Result<(), AgentError> {
+    match outcome {
+        Ok(()) => {
+            process.shut_down().await;
+            Ok(())
+        }
+        Err(problem) => Err(AgentError::new(process.fail(problem).await)),
+    }
+}
