@@ -56,8 +56,12 @@ impl AcpRunner {
         let unprepared = |why| AgentError(format!("cannot set {} up: {why}", program.name));
         let scratch = tempfile::Builder::new().prefix("askfirst-agent-").tempdir();
         let scratch = scratch.map_err(unprepared)?;
-        let start =
-            Start { program: &program, scratch: scratch.path(), trusted: relay.trusts_project() };
+        let start = Start {
+            program: &program,
+            workspace: &relay.launch.config.workspace,
+            scratch: scratch.path(),
+            trusted: relay.trusts_project(),
+        };
         let setup = profile.set_up(&start).map_err(unprepared)?;
         let started = program.spawn(&relay.launch.config.workspace, |command| {
             let given = &program.settings.args;

@@ -47,6 +47,8 @@ pub(super) trait Profile: Sync {
 /// What an agent is being started with.
 pub(super) struct Start<'a> {
     pub program: &'a AgentProgram,
+    /// The session's folder.
+    pub workspace: &'a Path,
     /// A private folder that lasts as long as the agent.
     pub scratch: &'a Path,
     /// Whether the repository's own settings may load.

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::profile::{Profile, Report, Setup, Start};
 use super::standard::{own_tool, patch, text_of};
 
-const POLICY: &str = include_str!("gemini-policy.toml");
+const POLICY: &str = include_str!("policy.toml");
 
 pub(super) struct Gemini;
 

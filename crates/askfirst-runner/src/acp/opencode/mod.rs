@@ -1,7 +1,9 @@
 //! opencode. A request holds what the tool resolved, and the call's updates hold the model's input.
 
+mod project;
+
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema::{ToolCall, ToolCallStatus, ToolKind};
 use askfirst_session::Call;
@@ -10,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::profile::{Profile, Report, Setup, Start};
 use super::standard::{own_tool, patch};
 
-const PLUGIN: &str = include_str!("opencode-plugin.mjs");
+const PLUGIN: &str = include_str!("plugin.mjs");
 
 /// The command without effect that the plugin puts before each line.
 const NO_OP: &str = ":\n";
@@ -45,6 +47,14 @@ impl Profile for Opencode {
         });
         let mut variables = vec![("OPENCODE_SERVER_PASSWORD", uuid::Uuid::new_v4().to_string())];
         if !start.trusted {
+            let home = start.program.variable("HOME").map(PathBuf::from);
+            if let Some(found) = project::acted_on_at_start(start.workspace, home.as_deref()) {
+                return Err(io::Error::other(format!(
+                    "it would load the plugins or references of {} unasked. Remove them, or add \
+                     the repository to `trusted_roots`",
+                    found.display()
+                )));
+            }
             variables.push(("OPENCODE_DISABLE_PROJECT_CONFIG", "1".to_owned()));
             // Both run the repository's own programs, unasked, when a file is touched.
             (ours["formatter"], ours["lsp"]) = (false.into(), false.into());
