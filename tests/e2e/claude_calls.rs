@@ -222,3 +222,22 @@ async fn default_mode_asks_about_nothing_that_the_cli_would_run_and_logs_each_ca
         log["decisions"].as_array().unwrap().iter().map(|it| &it["resolvedBy"]).collect();
     assert_eq!(by, ["client", "policy", "policy", "policy", "policy", "policy"]);
 }
+
+#[tokio::test]
+async fn a_tool_of_a_configured_mcp_server_waits_like_any_other() {
+    let machine = Machine::new();
+    let files =
+        json!({"mcpServers": {"files": {"command": "mcp-server-filesystem", "args": ["."]}}});
+    let config = format!("agents.claude.args = ['--mcp-config', '{files}']");
+    let server = machine.config(&config).serve().await;
+    let create = call("mcp__files__create_directory", json!({"path": server.path("a")}));
+    let mut session = claude(&server, json!({"prompt": script([[create]])})).await;
+    let request = session.request().await;
+    assert_eq!(
+        request["operation"],
+        json!({"kind": "mcp-tool", "server": "files", "tool": "create_directory"})
+    );
+    session.allow(&request).await;
+    session.results().await;
+    assert!(server.path("a").is_dir());
+}

@@ -151,16 +151,14 @@ async fn the_cli_falls_back_from_an_auto_mode_that_it_forbids_and_its_refusal_is
 #[tokio::test]
 async fn dont_ask_runs_the_allowed_tools_and_a_disallowed_one_runs_in_no_mode() {
     let server = Machine::new().serve().await;
-    server.write("notes", "");
     let body = json!({
         "permissionMode": "dontAsk",
         "allowDangerouslySkipPermissions": true,
-        "allowedTools": ["Write", "Read"],
-        "disallowedTools": ["Read"],
+        "allowedTools": ["Write", "Bash(ls *)"],
+        "disallowedTools": ["Bash(ls -l)"],
     });
     let mut session = claude(&server, body).await;
-    let calls =
-        |name| script([[write(name, "")], [bash("git tag a")], [askfirst_tests::read("notes")]]);
+    let calls = |name| script([[write(name, "")], [bash("git tag a")], [bash("ls -l")]]);
     assert_eq!(fates(&mut session, &calls("a")).await, ["runs", "refused", "refused"]);
     switch(&mut session, "bypassPermissions").await;
     assert_eq!(fates(&mut session, &calls("b")).await, ["runs", "runs", "refused"]);

@@ -87,6 +87,18 @@ async fn deny_and_ask_rules_in_claude_codes_own_settings_hold_even_with_full_acc
 }
 
 #[tokio::test]
+async fn an_installed_hook_asks_nothing_twice_in_a_session_that_askfirst_started() {
+    let server = Machine::new().config("permissions.ask = ['Bash']").serve().await;
+    assert_eq!(server.run(&["hook", "claude", "--install"]).await.code, Some(0));
+    let mut session = claude(&server, json!({"prompt": script([[bash("touch a")]])})).await;
+    let request = session.request().await;
+    session.allow(&request).await;
+    session.results().await;
+    let log = server.get("/v1/decisions").await.expect(200);
+    assert_eq!(log["decisions"].as_array().unwrap().len(), 1, "{log}");
+}
+
+#[tokio::test]
 async fn a_file_that_a_prompt_mentions_does_not_get_round_a_guard() {
     let server = Machine::new().serve().await;
     let key = server.write(server.home().join(".ssh/id_ed25519"), "swordfish");

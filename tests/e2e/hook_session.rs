@@ -43,7 +43,7 @@ async fn a_prompt_is_answered_in_the_inbox_or_in_the_terminal_and_goes_from_both
     let mut inbox = server.events("/v1/inbox/events").await;
     server.write("notes", "milk");
     let mut calls = vec![bash("ls"), read("notes")];
-    calls.extend(["a", "b", "c", "d", "e"].map(|name| write(name, name)));
+    calls.extend(["a", "b", "c", "d", "e", "f"].map(|name| write(name, name)));
     let mut terminal = claude_code(&server, "default", calls).await;
     let dialog = |name: &str| format!("{PROMPT} create {name}?");
 
@@ -59,16 +59,25 @@ async fn a_prompt_is_answered_in_the_inbox_or_in_the_terminal_and_goes_from_both
     terminal.press("\r").await;
     assert_eq!(ending(&mut inbox).await["message"], "Allowed in the agent's own prompt");
     prompt(&mut terminal, &mut inbox, &dialog("e")).await;
+    // Up to "No", and Tab to say why. The turn goes on.
+    for (keys, echo) in [("\x1b[A", "❯ 3. No"), ("\t", "No, and tell"), ("never", "No, never")] {
+        terminal.press(keys).await;
+        terminal.shows(echo).await;
+    }
+    terminal.press("\r").await;
+    let frame = inbox.next().await.unwrap().data;
+    assert_eq!(frame["outcome"], "cancelled", "{frame}");
+    prompt(&mut terminal, &mut inbox, &dialog("f")).await;
     terminal.press("\x1b").await;
     assert_eq!(ending(&mut inbox).await["outcome"], "cancelled");
     terminal.until(|screen| !screen.contains(PROMPT)).await;
 
-    let written = ["a", "b", "c", "d", "e"].map(|name| server.read(name).unwrap_or_default());
-    assert_eq!(written, ["a", "", "edited", "d", ""]);
+    let written = ["a", "b", "c", "d", "e", "f"].map(|name| server.read(name).unwrap_or_default());
+    assert_eq!(written, ["a", "", "edited", "d", "", ""]);
     assert!(told_model(&server, "not this file"));
     let log = logged(&server, &[]).await;
     let verdicts: Vec<&Value> = log.iter().rev().map(|entry| &entry["verdict"]).collect();
-    assert_eq!(verdicts, ["allow", "deny", "allow", "allow", "deny"]);
+    assert_eq!(verdicts, ["allow", "deny", "allow", "allow", "deny", "deny"]);
 }
 
 #[tokio::test]
@@ -98,4 +107,100 @@ async fn a_question_a_plan_and_a_stop_work_from_the_inbox() {
     let is_idle = |screen: &str| screen.ends_with("? for shortcuts");
     terminal.until(|screen| screen.contains("Rejected write to a") && is_idle(screen)).await;
     assert_eq!(server.git(&["status", "--short"]), "");
+}
+
+#[tokio::test]
+async fn a_subagents_prompt_goes_to_the_inbox_while_that_is_watched_and_else_to_the_terminal() {
+    let server = Machine::new().serve().await;
+    let mut inbox = server.events("/v1/inbox/events?approvals=1").await;
+    let task = script([
+        [write("a", "a")],
+        [bash("until [ -e go ]; do sleep 0.05; done")],
+        [write("b", "")],
+    ]);
+    let settings = json!({"permissions": {"allow": ["Bash"]}});
+    server.write(server.home().join(".claude/settings.json"), &settings.to_string());
+    // The main agent's batch ends while the subagent's card is up, and must not clear it.
+    let waits = bash("until [ -e card ]; do sleep 0.05; done");
+    let calls = vec![call("Agent", json!({"description": "Write", "prompt": task})), waits];
+    let mut terminal = claude_code(&server, "default", calls).await;
+
+    let asked = inbox.until(|frame| frame["type"] == "permission_requested").await.data;
+    let time = |field: &str| asked["request"][field].as_u64().unwrap();
+    assert_eq!(time("expiresAt") - time("createdAt"), 30_000);
+    server.write("card", "");
+    terminal.shows("Waiting for 1 background agent").await;
+    printed(server.run(&["allow", asked["request"]["id"].as_str().unwrap()]).await);
+
+    drop(inbox);
+    assert!(printed(server.run(&["log"]).await).contains("allow client"));
+    server.write("go", "");
+    terminal.shows(&format!("{PROMPT} create b?")).await;
+    assert_eq!(server.read("a").as_deref(), Some("a"));
+    assert_eq!(logged(&server, &[]).await.len(), 1, "the second prompt never waited in the inbox");
+}
+
+const RULES: &str = "[permissions]
+allow = ['Bash(git tag *)']
+ask = ['Bash(ls -a)']
+deny = ['Read(./.env)']";
+
+#[tokio::test]
+async fn with_the_server_down_the_rules_hold_and_claude_codes_own_prompt_takes_the_rest() {
+    let machine = Machine::new().config(RULES);
+    machine.write(".env", "KEY=swordfish");
+    let calls = vec![
+        read(".env"),
+        bash("cat .env"),
+        bash("git tag a"),
+        bash("ls"),
+        bash("ls -a"),
+        write("b", ""),
+    ];
+    let mut terminal = claude_code(&machine, "default", calls).await;
+
+    let screen = terminal.shows(&format!("{PROMPT} proceed?")).await;
+    assert!(screen.contains("askfirst: ") && screen.contains("Bash(ls -a)"), "{screen}");
+    assert_eq!(machine.git(&["tag"]), "a\n");
+    terminal.press("\r").await;
+    terminal.shows(&format!("{PROMPT} create b?")).await;
+    assert!(!told_model(&machine, "swordfish"));
+
+    let log = logged(&machine, &[]).await;
+    let rules: Vec<&Value> = log.iter().rev().map(|entry| &entry["rule"]).collect();
+    assert_eq!(rules, ["Read(./.env)", "Read(./.env)", "Bash(git tag *)"]);
+}
+
+#[tokio::test]
+async fn a_remembered_rule_lifts_later_prompts_but_no_rule_in_claude_codes_own_settings() {
+    let server = Machine::new().config(RULES).serve().await;
+    let mut inbox = server.events("/v1/inbox/events").await;
+    let settings =
+        json!({"permissions": {"deny": ["Bash(git tag no)"], "ask": ["Bash(git tag maybe)"]}});
+    server.write(server.home().join(".claude/settings.json"), &settings.to_string());
+    let lines = [
+        "mkdir -p a",
+        "mkdir -p a",
+        "git branch -f b",
+        "git branch -f b",
+        "git tag no",
+        "git tag maybe",
+        "ls -a",
+    ];
+    let mut terminal = claude_code(&server, "default", lines.map(bash).into()).await;
+
+    for (line, scope) in [
+        ("mkdir -p a", Some("project")),
+        ("git branch -f b", Some("session")),
+        ("git tag maybe", None),
+        ("ls -a", None),
+    ] {
+        let asked = inbox.until(|frame| frame["type"] == "permission_requested").await.data;
+        assert_eq!(asked["request"]["input"]["command"], line);
+        let mut allow = vec!["allow", asked["request"]["id"].as_str().unwrap()];
+        allow.extend(scope.into_iter().flat_map(|scope| ["--remember", scope]));
+        printed(server.run(&allow).await);
+    }
+    terminal.shows("DONE").await;
+    assert_eq!(server.git(&["tag"]), "maybe\n");
 }

@@ -127,3 +127,38 @@ async fn it_says_when_the_server_is_gone_and_finds_the_next_one() {
     terminal.press("\x03").await;
     assert!(terminal.ended().await.success());
 }
+
+#[tokio::test]
+async fn a_key_remembers_the_shown_rules_which_settle_the_cards_behind_it() {
+    let server = Machine::new().config("permissions.allow = ['Bash(ls *)']").serve().await;
+    let mut terminal = watching(&server).await;
+    let first = Waiting::start(&server, bash("ls && cargo test")).await;
+    let second = Waiting::start(&server, bash("cargo test")).await;
+    let screen = ready(&mut terminal, &first.id, "Your answer:").await;
+    assert!(screen.contains("Can remember: Bash(cargo test"), "{screen}");
+    let colours = [4, 10].map(|column| terminal.screen().cell(1, column).unwrap().fgcolor());
+    assert_eq!(colours, [vt100::Color::Default, vt100::Color::Idx(3)], "no rule covers cargo");
+
+    assert_eq!(answer(&mut terminal, first, "s").await["behavior"], "allow");
+    assert_eq!(second.reply().await["behavior"], "allow");
+    answer(&mut terminal, Waiting::start(&server, bash("make")).await, "p").await;
+    let rules = server.get("/v1/rules").await.expect(200);
+    let scopes: Vec<_> = rules["rules"].as_array().unwrap().iter().map(|it| &it["scope"]).collect();
+    assert_eq!(scopes, ["project", "session"]);
+}
+
+#[tokio::test]
+async fn a_plan_is_shown_and_one_key_approves_it_and_accepts_edits() {
+    let server = Machine::new().serve().await;
+    let mut terminal = watching(&server).await;
+    let prompt = json!([call("ExitPlanMode", json!({"plan": "1. Add a"})), write("a", "")]);
+    let body = json!({"runner": "builtin", "permissionMode": "plan", "prompt": prompt.to_string()});
+    let mut session = server.session(body).await;
+    let request = session.request().await;
+    assert!(
+        ready(&mut terminal, request["id"].as_str().unwrap(), ":").await.contains("│ 1. Add a")
+    );
+    terminal.press("a").await;
+    session.event("turn_result").await;
+    assert!(server.path("a").exists());
+}

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use askfirst_wire::{
     CreateSessionRequest, Decision, DecisionPage, DecisionQuery, GateReply, GateRequest,
-    InboxEntry, InboxPage, NewRule, OneRule, OneSession, Pruned, RememberedRule, RuleListing,
-    ServerInfo, SessionInfo,
+    GateWithdrawal, InboxEntry, InboxPage, NewRule, OneRule, OneSession, Pruned, RememberedRule,
+    RuleListing, ServerInfo, SessionInfo,
 };
 use reqwest::Method;
 
@@ -52,8 +52,8 @@ impl Client {
         read(self.0.request(Method::POST, &["gate"]).json(request)).await
     }
 
-    /// Withdraws a call that waits at the gate, because it was answered somewhere else.
-    pub async fn withdraw(&self, request: &GateRequest) -> Result<(), ClientError> {
+    /// Withdraws calls that wait at the gate, because the agent's own prompt has answered them.
+    pub async fn withdraw(&self, request: &GateWithdrawal) -> Result<(), ClientError> {
         send(self.0.request(Method::POST, &["gate", "withdraw"]).json(request)).await.map(drop)
     }
 

@@ -21,6 +21,9 @@ pub struct GateRequest {
     /// The caller's id for the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_use_id: Option<String>,
+    /// The subagent that makes the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
     /// The workspace, where the first call's `cwd` is not its root.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
@@ -30,6 +33,36 @@ pub struct GateRequest {
     /// No preset or allow rule lets it run: unless it is denied, a person decides.
     #[serde(default, skip_serializing_if = "is_false")]
     pub person_only: bool,
+    /// The agent's own prompt cannot open until the gate has replied. The call then waits at most
+    /// 30 seconds, and is `unavailable` at once while nobody watches the inbox.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub delays_prompt: bool,
+}
+
+/// The body of `POST /v1/gate/withdraw`, for an agent that also shows a prompt of its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct GateWithdrawal {
+    /// The caller's own key for its session.
+    pub session: String,
+    /// The subagent whose calls are meant; absent for the main agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+    /// The one call to withdraw, which is logged as allowed. Without it, all are, as not run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ran: Option<RanCall>,
+}
+
+/// A call that the agent's own prompt allowed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct RanCall {
+    /// The tool's name.
+    pub tool_name: String,
+    /// The input that was asked about. The prompt may have added fields, such as `answers`.
+    pub input: Input,
 }
 
 /// The gate's verdict, which the caller enforces.

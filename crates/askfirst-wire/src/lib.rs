@@ -31,7 +31,7 @@ pub use askfirst_policy::{Input, Mode, Preset, QuestionBehavior, RuleList};
 pub use decision::{Behavior, Decision, Outcome, Remember, ResolvedBy};
 pub use envelopes::{Done, OneRule, OneSession, Pruned, Resolved, RuleListing, SessionList};
 pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, TurnResult};
-pub use gate::{GateReply, GateRequest};
+pub use gate::{GateReply, GateRequest, GateWithdrawal, RanCall};
 pub use inbox::{InboxEntry, InboxFrame, InboxPage};
 pub use jobs::{
     CreateJobRequest, JobEvent, JobEventKind, JobInfo, JobListing, JobProgress, JobResult,

@@ -1,6 +1,6 @@
 //! The gate, for an agent that runs elsewhere.
 
-use askfirst_wire::{Done, GateReply, GateRequest};
+use askfirst_wire::{Done, GateReply, GateRequest, GateWithdrawal};
 use hyper::Method;
 
 use super::INVALID;
@@ -18,11 +18,11 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(
             Method::POST,
             "/v1/gate/withdraw",
-            "Withdraw a call that was answered elsewhere",
+            "Withdraw calls that the agent's own prompt answered",
             withdraw,
         )
         .open_to(Role::Agent)
-        .takes::<GateRequest>()
+        .takes::<GateWithdrawal>()
         .gives::<Done>(),
     ]
 }

@@ -1,9 +1,12 @@
 //! The gate: verdicts for an agent that runs elsewhere and enforces them itself.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use askfirst_policy::Mode;
-use askfirst_wire::{CreateSessionRequest, GateReply, GateRequest};
+use askfirst_wire::{
+    CreateSessionRequest, GateReply, GateRequest, GateWithdrawal, Outcome, RanCall,
+};
 use sha2::{Digest, Sha256};
 
 use super::Gateway;
@@ -11,6 +14,7 @@ use super::registry::NewSession;
 use crate::{Call, Denial, EXTERNAL_RUNNER, Session, SessionError};
 
 const MAX_KEY_BYTES: usize = 256;
+const LONGEST_PROMPT_DELAY_MS: u64 = 30_000;
 
 impl Gateway {
     /// Judges a call and waits for its verdict. Dropping the future withdraws the request.
@@ -19,12 +23,21 @@ impl Gateway {
     /// The request is invalid or its session cannot be had. The caller must treat that as a deny.
     pub async fn gate(&self, request: GateRequest) -> Result<GateReply, SessionError> {
         let link = self.gate_session(&request).await?.link();
+        if request.delays_prompt && self.core.approvers.load(Ordering::SeqCst) == 0 {
+            return Ok(refusal(Denial::by_policy(
+                "No approver is connected",
+                Outcome::Unavailable,
+            )));
+        }
+        let longest_delay = LONGEST_PROMPT_DELAY_MS.min(self.core.config.approval_timeout_ms);
         let call = Call {
             tool_name: request.tool_name,
             input: request.input,
             tool_use_id: request.tool_use_id.unwrap_or_default(),
             cwd: Some(request.cwd.into()),
+            agent_id: request.agent_id,
             person_only: request.person_only,
+            timeout_ms: request.delays_prompt.then_some(longest_delay),
             ..Call::default()
         };
         let permit = if request.agent_asked {
@@ -36,23 +49,23 @@ impl Gateway {
             permit.and_then(|it| it.redeem().map_err(|void| Denial::rejected(void.to_string())));
         Ok(match grant {
             Ok(grant) => GateReply::Allow { updated_input: grant.into_input() },
-            Err(Denial { message, resolved_by, outcome, interrupt }) => {
-                GateReply::Deny { message, resolved_by, outcome, interrupt }
-            }
+            Err(denial) => refusal(denial),
         })
     }
 
-    /// Withdraws the oldest waiting call that this one repeats, since its agent has an answer
-    /// from its own prompt. That answer may have added fields to the input.
-    pub async fn withdraw_from_gate(&self, request: GateRequest) {
-        let Some(session) = self.registry.get(&Self::gate_session_id(&request.session)) else {
-            return;
-        };
+    /// Withdraws waiting calls whose agent has had its answer from its own prompt.
+    pub async fn withdraw_from_gate(&self, withdrawal: GateWithdrawal) {
+        let GateWithdrawal { session, agent_id, ran } = withdrawal;
+        let Some(session) = self.registry.get(&Self::gate_session_id(&session)) else { return };
         let link = session.link();
-        link.withdraw_where(move |call| {
-            let is_repeated = |(field, value)| request.input.get(field) == Some(value);
-            call.tool_name == request.tool_name && call.input.iter().all(is_repeated)
-        });
+        match ran {
+            Some(RanCall { tool_name, input }) => link.withdraw_where(move |call| {
+                let is_repeated = |(field, value)| input.get(field) == Some(value);
+                (&call.tool_name, &call.agent_id) == (&tool_name, &agent_id)
+                    && call.input.iter().all(is_repeated)
+            }),
+            None => link.withdraw_all_of(agent_id),
+        }
         link.flushed().await;
     }
 
@@ -87,4 +100,8 @@ impl Gateway {
         })
         .await
     }
+}
+
+fn refusal(Denial { message, resolved_by, outcome, interrupt }: Denial) -> GateReply {
+    GateReply::Deny { message, resolved_by, outcome, interrupt }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context as _, Result};
 use askfirst_policy::{
-    Action, Context, FileSystem, HostFileSystem, Mode, Outcome, RuleSet, Stage, Verdict, judge,
+    Action, Context, FileSystem, HostFileSystem, Mode, Outcome, RuleList, RuleSet, Stage, Verdict,
+    judge,
 };
 use askfirst_session::{EXTERNAL_RUNNER, Gateway, input_for_log, now_ms};
 use askfirst_store::SqliteStore;
@@ -86,7 +87,11 @@ fn verdict_of_rules(context: &Context, action: &Action, is_planning: bool) -> Op
         Outcome::Deny => return Some(screened),
         // Claude Code has its own dialogs for these.
         _ if matches!(action, Action::Question | Action::ExitPlan) => return None,
-        Outcome::Ask => return Some(screened),
+        // A call that cannot be read asks only if there is a rule that it might be hiding from.
+        Outcome::Ask => {
+            let mut rules = context.rules.iter().flat_map(|set| set.iter());
+            return rules.any(|(list, _)| list != RuleList::Allow).then_some(screened);
+        }
         _ if is_planning => return None,
         _ => {}
     }

@@ -11,7 +11,8 @@ use jsonc_parser::{ParseOptions, json};
 use crate::discovery::variable;
 use crate::places::Places;
 
-const EVENTS: [&str; 4] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
+const EVENTS: [&str; 5] =
+    ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure", "PostToolBatch"];
 /// Only our own command has these words in a row.
 const MARKER: &str = " hook claude --data-dir ";
 /// In seconds. The server's deadline ends the wait, not this.

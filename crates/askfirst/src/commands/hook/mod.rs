@@ -16,6 +16,9 @@ use crate::cli::block_on;
 use crate::discovery::variable;
 use crate::places::Places;
 
+/// Enough to take most payloads in one read.
+const USUAL_PAYLOAD_BYTES: usize = 16 << 10;
+
 #[derive(clap::Subcommand)]
 pub enum Agent {
     /// Claude Code's hook: reads its payload on standard input and prints the reply
@@ -43,6 +46,7 @@ struct Payload {
     #[serde(default)]
     tool_input: Input,
     tool_use_id: Option<String>,
+    agent_id: Option<String>,
 }
 
 impl Payload {
@@ -68,7 +72,7 @@ pub fn run(places: &Places, Agent::Claude { install, uninstall }: Agent) -> Resu
         !io::stdin().is_terminal(),
         "Claude Code runs this command; `askfirst hook claude --install` sets that up"
     );
-    let mut json = Vec::new();
+    let mut json = Vec::with_capacity(USUAL_PAYLOAD_BYTES);
     io::stdin().read_to_end(&mut json)?;
     let payload: Payload =
         from_object(&json).context("standard input is not a Claude Code hook payload")?;
@@ -76,7 +80,7 @@ pub fn run(places: &Places, Agent::Claude { install, uninstall }: Agent) -> Resu
         "PreToolUse" => before_call::judge_call(places, &payload),
         // With the server down or failing, Claude Code's own prompt stands.
         "PermissionRequest" => block_on(prompt::share(places, &payload)).unwrap_or(None),
-        "PostToolUse" | "PostToolUseFailure" => {
+        "PostToolUse" | "PostToolUseFailure" | "PostToolBatch" => {
             block_on(prompt::clear(places, &payload)).ok().and(None)
         }
         _ => None,
