@@ -132,7 +132,8 @@ async fn no_handle_of_a_host_file_gets_into_the_sandbox() {
     let server = Machine::new().serve().await;
     let mut session = direct(&server, "acceptEdits").await;
     let open = session.unasked(bash("readlink /proc/[12]/fd/*; :")).await.unwrap();
-    let files: Vec<_> = open.lines().filter(|it| it.starts_with('/') && *it != "/dev/null").collect();
+    let files: Vec<_> =
+        open.lines().filter(|it| it.starts_with('/') && *it != "/dev/null").collect();
     assert!(open.contains("pipe:") && files.is_empty(), "{open}");
 }
 
@@ -184,7 +185,7 @@ async fn a_forged_git_file_does_not_open_another_repository() {
     server.git(&["init", "--quiet", private.to_str().unwrap()]);
     server.write("forged/.git", &format!("gitdir: {}/.git\n", private.display()));
     let mut session = direct_with(&server, json!({"cwd": server.path("forged")})).await;
-    assert_fails(session.unasked(bash("cat ~/private/.git/HEAD")).await, "No such file");
+    assert_fails(session.unasked(bash("ls ~/private")).await, "No such file");
 }
 
 #[tokio::test]

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use askfirst_policy::{Action, Input};
-use askfirst_session::Grant;
+use askfirst_policy::{Action, Input, Reason};
+use askfirst_session::{AgentLink, Call, Grant};
 use serde::Deserialize;
 
 use crate::error::parse;
@@ -45,6 +45,15 @@ impl BashInput {
 /// Returns the agent's description of the command.
 pub(crate) fn check(input: &Input) -> Result<Option<String>, ToolError> {
     BashInput::read(input).map(|input| input.description)
+}
+
+/// Where there is no sandbox, even `echo` reads the host's environment. A line that would pass as
+/// having no effect therefore says that it wants the host, which takes a rule or a person.
+pub(crate) async fn ask_for_host(link: &AgentLink, call: &mut Call) -> Result<(), ToolError> {
+    if *link.preview(call).await?.reason() == Reason::NoEffect {
+        call.input.insert("dangerouslyDisableSandbox".into(), true.into());
+    }
+    Ok(())
 }
 
 pub(crate) async fn run(

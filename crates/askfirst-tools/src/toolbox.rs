@@ -156,6 +156,9 @@ impl Toolbox {
             (Action::Shell { .. }, _) => {
                 call.description = shell::check(&call.input)?;
                 call.sandbox = Box::pin(self.tools.has_sandbox()).await;
+                if !call.sandbox {
+                    Box::pin(shell::ask_for_host(&self.link, &mut call)).await?;
+                }
                 Prepared::Nothing
             }
             (Action::Write { .. }, "Write" | "Edit") => Prepared::Write(Box::new(

@@ -13,7 +13,8 @@ impl Plan {
 
     /// The host's files and folders that are mounted.
     pub(super) fn sources(&self) -> impl Iterator<Item = &Path> {
-        let shown = self.mounts.iter().filter(|(_, it)| matches!(it, View::ReadOnly | View::Writable));
+        let shown =
+            self.mounts.iter().filter(|(_, it)| matches!(it, View::ReadOnly | View::Writable));
         shown.map(|(path, _)| path.as_path()).filter(|path| path.parent().is_some())
     }
 

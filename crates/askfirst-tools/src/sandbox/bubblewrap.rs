@@ -61,8 +61,15 @@ impl Bubblewrap {
         let filter = seccomp::program(unix_sockets).map_err(|_| NoSandbox::UnsupportedSystem)?;
         let help = Command::new(&program).env_clear().arg("--help").output();
         let takes_handles = open_without_links("/".as_ref()).is_ok()
-            && help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--ro-bind-fd"));
-        Ok(Self { program, filter, unix_sockets, takes_handles, janitor: Arc::new(Janitor::new(bash)) })
+            && help
+                .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--ro-bind-fd"));
+        Ok(Self {
+            program,
+            filter,
+            unix_sockets,
+            takes_handles,
+            janitor: Arc::new(Janitor::new(bash)),
+        })
     }
 
     pub(crate) fn program(&self) -> &Path {
