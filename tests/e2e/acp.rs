@@ -77,6 +77,12 @@ async fn opencode_asks_whatever_the_users_own_settings_allow_and_each_tool_is_re
         [&json!("> notes"), &json!(server.path("sub"))]
     );
 
+    server.write("indented", "    one\n    two\n");
+    let edit = json!({"filePath": "indented", "oldString": "two", "newString": "three"});
+    let change = &card(&mut session, call("edit", edit)).await["input"]["changes"][0];
+    assert_eq!(change["path"], json!(server.path("indented")));
+    assert!(change["diff"].as_str().unwrap().contains("three"), "{change}");
+
     let outside = server.write(server.outside().join("file"), "x");
     assert_eq!(card(&mut session, Opencode.read(&outside)).await["paths"], json!([outside]));
 
@@ -191,6 +197,9 @@ async fn a_call_that_an_agent_never_asked_about_is_logged_and_ends_it_if_a_rule_
     session.event("turn_result").await;
     let logged = &server.get("/v1/decisions").await.expect(200)["decisions"][0];
     assert_eq!([&logged["toolName"], &logged["verdict"]], ["Read", "allow"]);
+
+    session.prompt(&json!({"toolCall": {"kind": "read"}}).to_string()).await;
+    assert_eq!(session.event("turn_result").await["result"], "ran");
 
     session.prompt(&read("private/key").to_string()).await;
     let error = session.event("session_error").await;

@@ -65,6 +65,9 @@ async fn a_question_is_answered_and_a_plan_approved_through_the_inbox() {
     let request = asked(&mut session, call("ExitPlanMode", json!({"plan": "Paint it"}))).await;
     session.allow(&request).await;
     assert_eq!(session.event("permission_mode_changed").await["mode"], "default");
+    rest_unasked(&mut session).await;
+    unasked(&mut session, []).await;
+    assert!(model_heard(&server, "Plan mode is over"));
 }
 
 #[tokio::test]

@@ -31,25 +31,32 @@ macro_rules! for_every_runner {
 }
 
 for_every_runner!(
-    answers_rules_and_modes_decide_what_runs_and_a_restart_keeps_the_conversation,
+    only_what_a_person_allows_runs,
+    rules_and_modes_mean_the_same,
+    a_session_outlives_the_server_and_no_request_outlives_its_agent,
     permissive_settings_in_a_repository_widen_nothing_and_silence_denies
 );
 
-async fn answers_rules_and_modes_decide_what_runs_and_a_restart_keeps_the_conversation(
-    agent: Agent,
-) {
-    let mut run =
-        Run::start(agent, agent.machine(RULES), json!({"allowDangerouslySkipPermissions": true}))
-            .await;
+async fn only_what_a_person_allows_runs(agent: Agent) {
+    let mut run = Run::start(agent, agent.machine(RULES), json!({})).await;
     run.an_allowed_call_runs_once().await;
     run.a_denied_call_does_not_run_and_the_model_hears_why().await;
     run.a_write_shows_its_path_and_text().await;
     run.an_edited_input_runs_or_is_refused_as_the_card_says().await;
     run.an_interrupt_denies_what_waits().await;
     run.an_interrupt_ends_what_runs().await;
+}
+
+async fn rules_and_modes_mean_the_same(agent: Agent) {
+    let may_bypass = json!({"allowDangerouslySkipPermissions": true});
+    let mut run = Run::start(agent, agent.machine(RULES), may_bypass).await;
     run.configured_rules_apply_unasked().await;
     run.a_remembered_rule_applies_to_the_next_call().await;
     run.each_mode_has_its_meaning().await;
+}
+
+async fn a_session_outlives_the_server_and_no_request_outlives_its_agent(agent: Agent) {
+    let mut run = Run::start(agent, agent.machine(""), json!({})).await;
     run.a_restart_keeps_the_conversation().await;
     run.the_agents_death_denies_what_waits().await;
 }
@@ -232,7 +239,7 @@ impl Run {
     }
 
     async fn an_interrupt_ends_what_runs(&mut self) {
-        let request = self.asked(self.agent.shell("tail -f allowed; truncate -s 0 after")).await;
+        let request = self.asked(self.agent.shell("tail -f .git/HEAD; truncate -s 0 after")).await;
         self.session.allow(&request).await;
         let machine = Machine::clone(&self.server);
         let runs = || machine.processes().iter().any(|process| process.is("tail"));
@@ -308,11 +315,13 @@ impl Run {
     }
 
     async fn a_restart_keeps_the_conversation(&mut self) {
+        self.session.prompt("Remember the walrus").await;
+        self.session.event("turn_result").await;
         self.server.stop().await;
         self.restart().await;
         let request = self.asked(self.create("restarted")).await;
         let sent = self.server.model().request(|sent| sent.mentions("restarted")).await;
-        assert!(sent.mentions("the open word"), "the conversation was lost");
+        assert!(sent.mentions("walrus"), "the conversation was lost");
         self.session.allow(&request).await;
         rest_unasked(&mut self.session).await;
         assert_eq!(self.existing(["restarted"]), ["restarted"]);

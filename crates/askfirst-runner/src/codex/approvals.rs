@@ -26,8 +26,8 @@ impl Codex<'_> {
                 json!({"decision": word(self.put(call, request).await)})
             }
             "item/fileChange/requestApproval" => {
-                let call =
-                    self.items.lock().iter().find(|item| item["id"] == id).and_then(items::call);
+                let is_meant = |item: &&Value| item["type"] == "fileChange" && item["id"] == id;
+                let call = self.items.lock().iter().rfind(is_meant).and_then(items::call);
                 json!({"decision": word(self.put(call, request).await)})
             }
             "mcpServer/elicitation/request" => {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use askfirst_session::policy::Mode;
+use askfirst_session::policy::{Action, Mode};
 use askfirst_session::wire::{Outcome, ResolvedBy};
 use askfirst_session::{Call, Denial, Grant};
 use similar::TextDiff;
@@ -31,7 +31,8 @@ pub(super) struct Entry {
 impl Relay {
     /// Puts a call in the transcript, once.
     pub fn announce(&self, call: &Call) {
-        if self.calls.lock().insert(call.tool_use_id.clone(), Entry::default()).is_none() {
+        let earlier = self.calls.lock().insert(call.tool_use_id.clone(), Entry::default());
+        if earlier.is_none_or(|entry| entry.is_closed) {
             self.emit_call(call);
         }
     }
@@ -67,6 +68,10 @@ impl Relay {
         let breach = |why: &str| {
             format!("ran a {tool} call without asking, so askfirst stopped it there ({why})")
         };
+        if let Action::Malformed { .. } = Action::parse(&tool, &call.input) {
+            // Too little was said of it to show that a rule was broken.
+            call.tool_name = format!("unread_{tool}");
+        }
         // It is too late to ask anyone.
         call.timeout_ms = Some(0);
         match self.link.screen(call).await {

@@ -8,6 +8,8 @@ mod notes;
 mod transcript;
 mod turns;
 
+use std::sync::atomic::AtomicBool;
+
 use askfirst_session::wire::SettingSource;
 use askfirst_session::{AgentError, AgentLink, Launch, SessionConfig};
 use parking_lot::Mutex;
@@ -25,12 +27,14 @@ pub(crate) struct Relay {
     cost_usd: Mutex<f64>,
     calls: Mutex<calls::Ledger>,
     notes: Mutex<Vec<String>>,
+    /// Whether the model was last told that it is in plan mode.
+    was_planning: AtomicBool,
 }
 
 impl Relay {
     pub fn new(launch: Launch, link: AgentLink) -> Self {
-        let (turn, cost_usd, calls, notes) = Default::default();
-        Self { link, launch, turn, cost_usd, calls, notes }
+        let (turn, cost_usd, calls, notes, was_planning) = Default::default();
+        Self { link, launch, turn, cost_usd, calls, notes, was_planning }
     }
 
     /// Whether the repository's own settings for the agent may load.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use askfirst_session::policy::{Mode, Outcome};
 use askfirst_session::{Call, Denial};
@@ -55,7 +56,12 @@ impl Relay {
             return prompt;
         }
         let mut parts = std::mem::take(&mut *self.notes.lock());
-        parts.extend((self.link.authority().mode() == Mode::Plan).then(|| PLANNING.to_owned()));
+        let is_planning = self.link.authority().mode() == Mode::Plan;
+        match (self.was_planning.swap(is_planning, Ordering::Relaxed), is_planning) {
+            (_, true) => parts.push(PLANNING.to_owned()),
+            (true, false) => parts.push("Plan mode is over.".to_owned()),
+            (false, false) => {}
+        }
         let notes = parts.into_iter().map(|note| format!("<context>\n{note}\n</context>\n\n"));
         notes.chain([prompt]).collect()
     }

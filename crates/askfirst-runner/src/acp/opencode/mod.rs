@@ -106,6 +106,11 @@ impl Profile for Opencode {
                     "Patch",
                     json!({"changes": Value::from_iter(files.iter().map(change))}),
                 ),
+                // opencode takes the common indent off its diff, and then cannot make texts of it.
+                None if report.call.content.is_empty() => {
+                    let change = json!({"path": resolved["filepath"], "diff": resolved["diff"]});
+                    Call::new("Patch", json!({"changes": [change]}))
+                }
                 None => patch(&report.call),
             },
             (ToolKind::Read, "read") => {
