@@ -113,6 +113,15 @@ impl Client {
         Ok(read::<RuleListing>(self.0.request(Method::GET, &["rules"])).await?.rules)
     }
 
+    /// The rules that would have saved the most prompts.
+    pub async fn suggestions(
+        &self,
+        query: &askfirst_wire::SuggestionQuery,
+    ) -> Result<Vec<askfirst_wire::SuggestedRule>, ClientError> {
+        let request = self.0.request(Method::GET, &["rules", "suggestions"]).query(query);
+        Ok(read::<askfirst_wire::Suggestions>(request).await?.suggestions)
+    }
+
     /// Remembers a rule.
     pub async fn add_rule(&self, rule: &NewRule) -> Result<RememberedRule, ClientError> {
         Ok(read::<OneRule>(self.0.request(Method::POST, &["rules"]).json(rule)).await?.rule)

@@ -8,7 +8,7 @@ use serde_json::Value;
 pub type Input = serde_json::Map<String, Value>;
 
 /// What a tool call would do. Paths are as the caller wrote them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     /// Run a shell line.
     Shell {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::names::{Name, below};
+use crate::wildcard::Token;
 
 /// Files and folders under the home folder that hold credentials.
 pub const CREDENTIAL_STORES: &[&str] = &[
@@ -22,6 +23,7 @@ pub const CREDENTIAL_STORES: &[&str] = &[
     ".gnupg",
     ".kube",
     ".local/share/keyrings",
+    ".local/share/opencode/auth.json",
     ".netrc",
     ".npmrc",
     ".password-store",
@@ -49,12 +51,15 @@ pub const GUARDED_NAMES: &[&str] = &[
     ".husky",
     ".idea",
     ".mcp.json",
+    ".opencode",
     ".pre-commit-config.yaml",
     ".profile",
     ".vscode",
     ".zprofile",
     ".zshenv",
     ".zshrc",
+    "opencode.json",
+    "opencode.jsonc",
 ];
 
 /// Why a path is guarded.
@@ -75,11 +80,10 @@ pub(crate) fn is_credential(path: &[Name], home: Option<&Path>) -> bool {
 
 /// Names above the workspace do not count: a checkout may itself live under `.claude/`.
 pub(crate) fn runs_later(path: &[Name], workspace: &Path) -> bool {
-    let is_guarded = |name: &Name| {
-        GUARDED_NAMES.iter().any(|guarded| match name {
-            Name::Known(text) => text.eq_ignore_ascii_case(guarded),
-            Name::Shape(_) => name.could_be(guarded),
-        })
-    };
-    below(path, workspace).unwrap_or(path).iter().filter(|name| name.is_dotted()).any(is_guarded)
+    below(path, workspace).unwrap_or(path).iter().any(|name| match name {
+        Name::Known(text) => GUARDED_NAMES.iter().any(|guarded| text.eq_ignore_ascii_case(guarded)),
+        // Or every `ls *` and `*.json` would ask, for the few guarded names without a dot.
+        Name::Shape([Token::Star, ..]) => false,
+        Name::Shape(_) => GUARDED_NAMES.iter().any(|guarded| name.could_be(guarded)),
+    })
 }

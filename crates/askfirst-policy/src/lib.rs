@@ -2,6 +2,35 @@
 //!
 //! The crate has no clock and no async, and it waits for nobody. It looks at the disk only through
 //! the [`FileSystem`] that the caller passes in.
+//!
+//! ```
+//! use askfirst_policy::{
+//!     Action, Context, HostFileSystem, Outcome, RuleList, RuleSet, judge, offers,
+//! };
+//!
+//! let mut rules = RuleSet::default();
+//! rules.add(RuleList::Allow, "Bash(cargo test *)".parse()?);
+//! rules.add(RuleList::Deny, "Bash(git push *)".parse()?);
+//! let workspace = std::env::current_dir()?.canonicalize()?;
+//! let context = Context { rules: &[&rules], ..Context::new(&workspace, &HostFileSystem) };
+//! let shell = |line: &str| Action::Shell { command: line.into(), cwd: None, wants_host: false };
+//!
+//! assert_eq!(judge(&context, &shell("cd src && cargo test 2>&1")).outcome(), Outcome::Allow);
+//! assert_eq!(judge(&context, &shell("sh -c 'git -C . push'")).outcome(), Outcome::Deny);
+//!
+//! let piped = shell("cargo test | tail -n 5");
+//! assert_eq!(judge(&context, &piped).reason().to_string(), "No rule covers `tail -n 5`.");
+//! assert_eq!(offers(&context, &piped), ["Bash(tail *)".parse()?]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | read a tool call from its name and JSON input | [`Action::parse`] |
+//! | give it a [`Verdict`] | [`judge()`], with a [`Context`] that holds the [`Mode`] and the [`RuleSet`]s |
+//! | propose rules for one call, or from a history | [`offers()`], [`suggest()`] |
+//! | hide and protect paths in a sandbox or a search | [`PathRules`] |
+//! | see what a shell line would run and write | [`Reading`] |
 
 mod action;
 mod authority;
@@ -16,6 +45,7 @@ mod places;
 mod rule;
 mod rule_set;
 mod shell;
+mod suggest;
 mod verdict;
 mod wildcard;
 
@@ -30,4 +60,5 @@ pub use path_rules::{PathRules, Region, Treatment};
 pub use rule::{MAX_RULE_BYTES, Rule, RuleError, RuleList};
 pub use rule_set::RuleSet;
 pub use shell::{MAX_LINE_BYTES, MAX_NESTING, Reading};
+pub use suggest::{Answered, Suggestion, suggest};
 pub use verdict::{Outcome, Reason, Verdict};

@@ -41,7 +41,7 @@ pub use json::{ErrorBody, MAX_DEPTH, from_object};
 pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};
 pub use notification::{Notification, NotificationBody, TurnSummary};
 pub use request::{Operation, PermissionRequest, Span};
-pub use rules::{NewRule, RememberedRule, Scope};
+pub use rules::{NewRule, RememberedRule, Scope, SuggestedRule, SuggestionQuery, Suggestions};
 pub use server::{Paired, Pairing, PairingCode, RunnerInfo, ServerInfo, Ticket};
 pub use session::{CreateSessionRequest, McpServer, SessionInfo, SettingSource, Status};
 pub use socket::{ClientCommand, PROTOCOL_VERSION, ServerFrame};

@@ -58,3 +58,33 @@ pub struct NewRule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<String>,
 }
+
+/// The query of `GET /v1/rules/suggestions`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct SuggestionQuery {
+    /// Only for this workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+}
+
+/// An allow rule that the decision log speaks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct SuggestedRule {
+    /// The rule's text.
+    pub rule: String,
+    /// The workspace that it is for.
+    pub cwd: String,
+    /// How many prompts it would have saved, given the other suggestions.
+    pub count: usize,
+}
+
+/// The answer of `GET /v1/rules/suggestions`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Suggestions {
+    /// The most useful first.
+    pub suggestions: Vec<SuggestedRule>,
+}

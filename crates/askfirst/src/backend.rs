@@ -6,8 +6,12 @@ use anyhow::Result;
 use askfirst_client::Client;
 use askfirst_session::{Gateway, GatewayConfig};
 use askfirst_store::SqliteStore;
-use askfirst_wire::{DecisionPage, DecisionQuery, NewRule, RememberedRule};
+use askfirst_wire::{
+    DecisionPage, DecisionQuery, NewRule, RememberedRule, SuggestedRule, SuggestionQuery,
+};
 
+use crate::commands::rules::real_path;
+use crate::config::Config;
 use crate::discovery;
 use crate::places::Places;
 
@@ -48,7 +52,6 @@ impl Backend {
     }
 
     /// The remembered rules.
-    #[expect(dead_code)]
     pub async fn rules(&self) -> Result<Vec<RememberedRule>> {
         Ok(match self {
             Self::Server(client) => client.rules().await?,
@@ -56,8 +59,26 @@ impl Backend {
         })
     }
 
+    /// The rules that would have saved the most prompts.
+    pub async fn suggestions(
+        &self,
+        places: &Places,
+        query: SuggestionQuery,
+    ) -> Result<Vec<SuggestedRule>> {
+        if let Self::Server(client) = self {
+            return Ok(client.suggestions(&query).await?);
+        }
+        // Only this needs the configuration, so a fault in it stops no other command.
+        let config = GatewayConfig {
+            rules: Config::load(places)?.permissions.into_rules(),
+            home: places.home.as_deref().map(real_path).transpose()?,
+            ..GatewayConfig::default()
+        };
+        let store = Arc::new(SqliteStore::open(&places.data_dir)?);
+        Ok(Gateway::new(config, store).suggestions(query).await?)
+    }
+
     /// Remembers a rule.
-    #[expect(dead_code)]
     pub async fn add_rule(&self, rule: NewRule) -> Result<RememberedRule> {
         Ok(match self {
             Self::Server(client) => client.add_rule(&rule).await?,
@@ -66,7 +87,6 @@ impl Backend {
     }
 
     /// Forgets a rule, and returns it.
-    #[expect(dead_code)]
     pub async fn remove_rule(&self, id: &str) -> Result<RememberedRule> {
         Ok(match self {
             Self::Server(client) => client.remove_rule(id).await?,

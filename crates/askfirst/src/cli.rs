@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{answer, doctor, generate, hook, log, pending, serve, watch};
+use crate::commands::{answer, check, doctor, generate, hook, log, pending, rules, serve, watch};
 use crate::places::Places;
 
 /// Lets a coding agent's safe calls run, refuses forbidden ones, and holds the rest for a person.
@@ -31,6 +31,10 @@ pub struct Cli {
 enum Command {
     /// Run the server
     Serve(serve::Args),
+    /// Judge calls without a server or a sandbox, and say why
+    Check(check::Args),
+    /// List, add, remove, import and suggest rules
+    Rules(rules::Args),
     /// List the requests that wait
     Pending(pending::Args),
     /// Allow a request
@@ -72,6 +76,8 @@ impl Cli {
         );
         match command.unwrap_or(Command::Serve(serve)) {
             Command::Serve(args) => block_on(serve::run(&places()?, args)),
+            Command::Check(args) => check::run(&places()?, args),
+            Command::Rules(args) => block_on(rules::run(&places()?, args)),
             Command::Pending(args) => block_on(pending::run(&places()?, args)),
             Command::Allow(args) => block_on(answer::allow(&places()?, args)),
             Command::Deny(args) => block_on(answer::deny(&places()?, args)),

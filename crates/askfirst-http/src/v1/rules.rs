@@ -1,6 +1,6 @@
 //! Remembered rules.
 
-use askfirst_wire::{NewRule, OneRule, RuleListing};
+use askfirst_wire::{NewRule, OneRule, RuleListing, SuggestionQuery, Suggestions};
 use hyper::{Method, StatusCode};
 
 use super::INVALID;
@@ -15,6 +15,9 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::POST, "/v1/rules", "Remember a rule", add)
             .takes::<NewRule>()
             .gives_with::<OneRule>(StatusCode::CREATED),
+        Route::new(Method::GET, "/v1/rules/suggestions", "Suggest rules from the log", suggest)
+            .query::<SuggestionQuery>()
+            .gives::<Suggestions>(),
         Route::new(Method::DELETE, "/v1/rules/{id}", "Forget a rule", remove).gives::<OneRule>(),
     ]
 }
@@ -26,6 +29,11 @@ async fn list(exchange: Exchange) -> Answer {
 async fn add(mut exchange: Exchange) -> Answer {
     let new = exchange.json(INVALID)?;
     Ok(json(StatusCode::CREATED, &OneRule { rule: exchange.state.gateway.add_rule(new).await? }))
+}
+
+async fn suggest(exchange: Exchange) -> Answer {
+    let query = exchange.query()?;
+    ok(&Suggestions { suggestions: exchange.state.gateway.suggestions(query).await? })
 }
 
 async fn remove(exchange: Exchange) -> Answer {

@@ -1,19 +1,30 @@
 //! The commands of a shell line against the Bash rules.
 
-use std::path::Path;
-
 use super::findings::{Findings, Level, Need};
 use crate::rule::Certainty;
-use crate::shell::{Call, Command, Effect, Outer, Part, Span, read};
+use crate::shell::{Call, Command, Effect, Outer, Part, Span};
 use crate::{Reason, Rule, Stage};
 
 /// A rule for a longer command than this is not searched for the commands inside it, which would
 /// take time for each of them.
 const MAX_OUTER_BYTES: usize = 1024;
 
+/// The host has secrets that the sandbox keeps even from `echo`, so a line that asks for the host
+/// is never free: if none of its commands needs a rule, all do.
+pub(super) fn require_a_rule(parts: &mut [Part]) {
+    if parts.iter().any(|part| matches!(&part.effect, Effect::Command(it) if it.needs_rule)) {
+        return;
+    }
+    for part in parts {
+        if let Effect::Command(command) = &mut part.effect {
+            command.needs_rule = true;
+        }
+    }
+}
+
 impl<'a> Findings<'a> {
-    pub(super) fn line(&mut self, line: &str, cwd: Option<&Path>) {
-        for Part { effect, span } in read(self.context, line, cwd) {
+    pub(super) fn line(&mut self, parts: Vec<Part>) {
+        for Part { effect, span } in parts {
             match effect {
                 Effect::Command(command) => self.command(&command, &span),
                 Effect::Arguments { call, range, bases } => {

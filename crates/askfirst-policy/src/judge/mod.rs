@@ -10,6 +10,7 @@ pub(crate) use findings::Need;
 use findings::{Findings, Level};
 
 use crate::rule::Access;
+use crate::shell::read;
 use crate::{Action, Beyond, Context, Outcome, QuestionBehavior, Reason, Stage, Verdict};
 
 /// Gives the verdict on one call.
@@ -24,8 +25,12 @@ pub(crate) fn examine(context: &Context, action: &Action) -> (Verdict, Vec<Need>
         && !context.authority.is_full_access();
     let mut findings = Findings::new(context, action, sandboxed);
     let paths = match action {
-        Action::Shell { command, cwd, .. } => {
-            findings.line(command, cwd.as_deref());
+        Action::Shell { command, cwd, wants_host } => {
+            let mut parts = read(context, command, cwd.as_deref());
+            if *wants_host {
+                commands::require_a_rule(&mut parts);
+            }
+            findings.line(parts);
             Vec::new()
         }
         Action::Read { path, .. } => findings.files(Access::Read, std::slice::from_ref(path)),

@@ -21,6 +21,8 @@ enum Use {
     Argument {
         is_surely_path: bool,
     },
+    /// It is an argument that tells a search what to leave out, so nothing is written there.
+    Exclusion,
     Program,
 }
 
@@ -98,8 +100,10 @@ impl<'a> Findings<'a> {
                 }
                 continue;
             }
-            let as_argument =
-                |text: &str| Use::Argument { is_surely_path: text.contains(['/', '.']) };
+            let as_argument = |text: &str| match is_exclusion(words, at) {
+                true => Use::Exclusion,
+                false => Use::Argument { is_surely_path: text.contains(['/', '.']) },
+            };
             if options_ended || !text.starts_with('-') || text.contains('/') {
                 let text = if word.open.is_some() { likely(text) } else { text.into() };
                 self.mention(as_argument(&text), &text, bases, &word.span);
@@ -223,7 +227,7 @@ impl<'a> Findings<'a> {
         if open.source == Source::Anything || may_climb || open.shape.len() > MAX_PATH_BYTES {
             return self.any_path(usage, span);
         }
-        if folder == "/dev/fd/" {
+        if folder == "/dev/fd/" || word.is_number() {
             return;
         }
         let folder = self.context.expand_home(folder.as_ref());
@@ -267,7 +271,20 @@ fn hit(usage: Use, list: RuleList, rule: &Rule) -> Option<Hit<'_>> {
         (Use::Known(access), own) => (access == own).then_some(Hit::Rule(list, rule)),
         (_, Access::Read) => Some(Hit::Rule(list, rule)),
         (Use::Program, Access::Edit) => None,
-        (Use::Argument { .. }, Access::Edit) => Some(Hit::MayEdit(rule)),
+        (Use::Argument { .. } | Use::Exclusion, Access::Edit) => Some(Hit::MayEdit(rule)),
+    }
+}
+
+/// `find … -not -path X`, `find … -name X -prune` or `grep --exclude-dir=X`, as agents write them
+/// to keep out of `.git`.
+fn is_exclusion(words: &[Word], at: usize) -> bool {
+    let text = |at: usize| words.get(at).and_then(Word::literal).unwrap_or_default();
+    match text(0) {
+        "find" if at >= 2 && matches!(text(at - 1), "-path" | "-name") => {
+            matches!(text(at - 2), "-not" | "!") || text(at + 1) == "-prune"
+        }
+        "grep" => text(at).starts_with("--exclude-dir="),
+        _ => false,
     }
 }
 

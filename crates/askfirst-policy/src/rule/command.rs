@@ -13,6 +13,10 @@ const MAX_WORDS: usize = 60;
 const HARMLESS_REDIRECTS: &[&str] =
     &["2>&1", ">&2", "1>&2", ">/dev/null", "2>/dev/null", "&>/dev/null"];
 
+/// Settings that grew by "always allow" hold pieces of loops, such as `Bash(done)`.
+const KEYWORDS: &[&str] =
+    &["if", "then", "elif", "else", "fi", "for", "while", "until", "do", "done", "case", "esac"];
+
 #[derive(Debug)]
 pub(crate) struct PatternWord {
     pub(super) text: Wildcard,
@@ -36,6 +40,13 @@ impl CommandPattern {
         let mut words = split(prefix.unwrap_or(text))?;
         if words.len() > MAX_WORDS {
             return Err(format!("it has more than {MAX_WORDS} words"));
+        }
+        if let Some(keyword) =
+            words.first().and_then(|it| it.text.literal()).filter(|it| KEYWORDS.contains(it))
+        {
+            return Err(format!(
+                "`{keyword}` is the shell's grammar and no command; the commands in it are judged"
+            ));
         }
         let count = words.iter().take_while(|word| is_assignment(&word.text)).count();
         let assignments: Vec<_> = words.drain(..count).map(|word| word.text).collect();

@@ -86,7 +86,9 @@ impl OwnOption {
         };
         let mut given = words.iter().enumerate().filter(|(_, word)| self.is_in(&word.text));
         given.any(|(at, word)| {
-            is_attached(&word.text) || words.get(at + 1).is_some_and(|next| meets(value, next))
+            is_attached(&word.text)
+                || !word.text.contains('=')
+                    && words.get(at + 1).is_some_and(|next| meets(value, next))
         })
     }
 }

@@ -82,7 +82,7 @@ impl Word {
         }
     }
 
-    pub(super) fn is_number(&self) -> bool {
+    pub(crate) fn is_number(&self) -> bool {
         let is_numeric = |character: char| character.is_ascii_digit() || character == '-';
         match &self.open {
             Some(open) => {

@@ -1,5 +1,7 @@
 //! Listing, adding and removing remembered rules.
 
+mod suggestions;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 

@@ -1,10 +1,12 @@
 //! One module for each command.
 
 pub mod answer;
+pub mod check;
 pub mod doctor;
 pub mod generate;
 pub mod hook;
 pub mod log;
 pub mod pending;
+pub mod rules;
 pub mod serve;
 pub mod watch;

@@ -108,6 +108,9 @@ impl Parser<'_> {
         if quoting == Quoting::Requoted {
             self.doubt("its quotes within `${…}` are not understood");
         }
+        if next.is_none() {
+            self.doubt("it ends with a backslash");
+        }
         self.at += escaped.map_or(0, char::len_utf8);
         push_text(pieces, escaped.unwrap_or('\\').encode_utf8(&mut [0; 4]), true);
     }
@@ -160,7 +163,8 @@ impl Parser<'_> {
             }
         }
         self.at = self.text.len() - characters.as_str().len();
-        if !is_sure {
+        let is_in_operand = matches!(quoting, Quoting::QuotedOperand | Quoting::Requoted);
+        if !is_sure || is_in_operand && self.text[start..self.at].contains(['\\', '"']) {
             self.doubt("its quotes within backticks are not understood");
         }
         let list = self.inner(&code, start).script();

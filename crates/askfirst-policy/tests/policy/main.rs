@@ -1,0 +1,16 @@
+//! The policy crate through its public interface.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
+
+mod against_bash;
+mod cases;
+mod command_rules;
+mod folders;
+mod generated_lines;
+mod limits;
+mod offers;
+mod order;
+mod path_rules;
+mod paths;
+mod rule_text;
+mod setting;
+mod shell_lines;

@@ -1,0 +1,159 @@
+//! `askfirst check`.
+
+use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use askfirst_policy::{
+    Action, Context, HostFileSystem, Input, Mode, Outcome, RuleSet, judge, offers,
+};
+use askfirst_store::SqliteStore;
+use serde::{Deserialize, Serialize};
+
+use super::rules::{RuleFile, real_path, workspace};
+use crate::config::Config;
+use crate::places::Places;
+use crate::terminal::one_line;
+
+/// The server's limit on a request.
+const MAX_CALL_BYTES: usize = 8 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use only the rules in this file: our TOML, or Claude Code's settings.json [default: the
+    /// configured rules, and those remembered for the workspace]
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// The workspace [default: this folder]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// default, acceptEdits, bypassPermissions, plan, dontAsk or auto
+    #[arg(long, default_value = "default")]
+    mode: Mode,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// A shell line, in quotes [default: one {"tool","input"} a line from standard input]
+    command: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    tool: String,
+    #[serde(default)]
+    input: Input,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    verdict: &'static str,
+    reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    offers: Vec<String>,
+}
+
+pub fn run(places: &Places, args: Args) -> Result<()> {
+    let workspace = workspace(args.cwd.as_deref())?;
+    let (rules, disabled) = rules_in_effect(places, args.rules.as_deref(), &workspace)?;
+    let home = places.home.as_deref().map(real_path).transpose()?;
+    let protected: Vec<_> =
+        places.protected().iter().map(|it| real_path(it)).collect::<Result<_>>()?;
+    let context = Context {
+        authority: args.mode.into(),
+        home: home.as_deref(),
+        protected: &protected,
+        disabled_mcp_servers: &disabled,
+        rules: &[&rules],
+        ..Context::new(&workspace, &HostFileSystem)
+    };
+    match args.command {
+        Some(command) => {
+            let input = Input::from_iter([("command".into(), command.into())]);
+            Answer::to(&context, &Call { tool: "Bash".into(), input }).print(args.json)
+        }
+        None => check_input(&context, args.json),
+    }
+}
+
+/// The rules, and the MCP servers that are disabled.
+fn rules_in_effect(
+    places: &Places,
+    file: Option<&Path>,
+    workspace: &Path,
+) -> Result<(RuleSet, Vec<String>)> {
+    if let Some(path) = file {
+        let RuleFile { rules, left_out } = RuleFile::read(path)?;
+        left_out.iter().try_for_each(|entry| writeln!(io::stderr(), "{entry}"))?;
+        return Ok((rules, Vec::new()));
+    }
+    let config = Config::load(places)?;
+    let mut rules = config.permissions.into_rules();
+    for remembered in SqliteStore::peek_rules(&places.data_dir, &workspace.to_string_lossy())? {
+        rules.add(remembered.list, remembered.rule.parse()?);
+    }
+    Ok((rules, config.mcp.disabled()))
+}
+
+/// Every line that is not blank gets one answer, so that a caller can pair them up.
+fn check_input(context: &Context, json: bool) -> Result<()> {
+    let mut input = io::stdin().lock();
+    if input.is_terminal() {
+        writeln!(io::stderr(), r#"Reading one {{"tool","input"}} a line; Ctrl-D ends."#)?;
+    }
+    let (mut line, mut unreadable) = (Vec::new(), None);
+    for number in 1_u64.. {
+        line.clear();
+        if input.by_ref().take(MAX_CALL_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        if line.len() > MAX_CALL_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+        }
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let call = match text.first() {
+            _ if line.len() > MAX_CALL_BYTES => Err(format!("it is over {MAX_CALL_BYTES} bytes")),
+            None => continue,
+            Some(b'{') => serde_json::from_slice(text).map_err(|error| error.to_string()),
+            Some(_) => Err(r#"expected {"tool":…,"input":{…}}"#.to_owned()),
+        };
+        let answer = call.map(|call| Answer::to(context, &call)).unwrap_or_else(|problem| {
+            let reason = format!("Line {number} of the input is not a call: {problem}");
+            unreadable.get_or_insert(reason.clone());
+            Answer { verdict: "deny", reason, rule: None, offers: Vec::new() }
+        });
+        answer.print(json)?;
+    }
+    ensure!(unreadable.is_none(), unreadable.unwrap_or_default());
+    Ok(())
+}
+
+impl Answer {
+    fn to(context: &Context, call: &Call) -> Self {
+        let action = Action::parse(&call.tool, &call.input);
+        let judged = judge(context, &action);
+        let mut reason = judged.reason().to_string();
+        let verdict = match judged.outcome() {
+            Outcome::Allow => "allow",
+            Outcome::Deny => "deny",
+            Outcome::Ask | Outcome::NoOpinion => "ask",
+            Outcome::Classify => {
+                reason.push_str(" In auto mode the classifier is asked first.");
+                "ask"
+            }
+        };
+        let offers = if verdict == "ask" { offers(context, &action) } else { Vec::new() };
+        let offers = offers.into_iter().map(String::from).collect();
+        Self { verdict, reason, rule: judged.rule().map(ToString::to_string), offers }
+    }
+
+    fn print(&self, json: bool) -> Result<()> {
+        let mut line = format!("{}: {}", self.verdict, self.reason);
+        if !self.offers.is_empty() {
+            line = format!("{line} To let it run unasked, allow {}", self.offers.join(" and "));
+        }
+        let line = if json { serde_json::to_string(self)? } else { one_line(&line) };
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+}

@@ -1,0 +1,235 @@
+//! `askfirst rules`.
+
+mod file;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use askfirst_policy::{FileSystem, HostFileSystem, Rule, RuleList};
+use askfirst_wire::{NewRule, RememberedRule, Scope, SuggestionQuery};
+use serde_json::json;
+
+pub use self::file::RuleFile;
+use crate::backend::Backend;
+use crate::config::Config;
+use crate::places::Places;
+use crate::terminal::one_line;
+
+/// Where Claude Code keeps a project's settings.
+const PROJECT_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The workspace [default: this folder to add or import, and otherwise all]
+    #[arg(long, global = true, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the configured and the remembered rules
+    List,
+    /// Remember rules for a workspace
+    Add {
+        /// Such as 'Bash(cargo test *)'
+        #[arg(required = true, value_name = "RULE")]
+        rules: Vec<Rule>,
+        /// Let what they match run [default]
+        #[arg(long, group = "list")]
+        allow: bool,
+        /// Always ask about what they match
+        #[arg(long, group = "list")]
+        ask: bool,
+        /// Refuse what they match
+        #[arg(long, group = "list")]
+        deny: bool,
+        /// Only for this session of the running server
+        #[arg(long, value_name = "ID", conflicts_with = "cwd")]
+        session: Option<String>,
+    },
+    /// Forget remembered rules
+    Remove {
+        /// A rule's id, or its text
+        #[arg(required = true, value_name = "ID")]
+        rules: Vec<String>,
+    },
+    /// Remember the rules of Claude Code's settings files for a workspace
+    Import {
+        /// [default: the workspace's .claude/settings.json and .claude/settings.local.json]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Propose the rules that would have saved the most prompts
+    Suggest,
+}
+
+/// The real path of a folder, which may be gone by now.
+pub fn real_path(path: &Path) -> Result<PathBuf> {
+    let resolved = HostFileSystem.resolve(&std::path::absolute(path)?);
+    resolved.with_context(|| format!("{} cannot be resolved", path.display()))
+}
+
+/// The real path of the named folder, or of this one.
+pub fn workspace(named: Option<&Path>) -> Result<PathBuf> {
+    let folder = real_path(named.unwrap_or(".".as_ref()))?;
+    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    Ok(folder)
+}
+
+pub async fn run(places: &Places, args: Args) -> Result<()> {
+    let Args { cwd, json, action } = args;
+    let only = cwd.as_deref().map(real_path).transpose()?.map(|cwd| cwd.display().to_string());
+    let rules = Rules { backend: Backend::open(places)?, only, json };
+    match action.unwrap_or(Action::List) {
+        Action::List => rules.list(places).await,
+        Action::Add { rules: added, ask, deny, session, .. } => {
+            let list = match (deny, ask) {
+                (true, _) => RuleList::Deny,
+                (_, true) => RuleList::Ask,
+                _ => RuleList::Allow,
+            };
+            let workspace = workspace(cwd.as_deref())?;
+            for rule in &added {
+                rules.show(&rules.add(list, rule, &workspace, session.clone()).await?)?;
+            }
+            Ok(())
+        }
+        Action::Remove { rules: names } => rules.remove(&names).await,
+        Action::Import { files } => rules.import(&workspace(cwd.as_deref())?, files).await,
+        Action::Suggest => rules.suggest(places).await,
+    }
+}
+
+struct Rules {
+    backend: Backend,
+    /// The one workspace to look at.
+    only: Option<String>,
+    json: bool,
+}
+
+impl Rules {
+    fn print(&self, value: &impl serde::Serialize, text: &str) -> Result<()> {
+        let line = if self.json { serde_json::to_string(value)? } else { one_line(text) };
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+
+    /// A line for a person, which a program has no use for.
+    fn say(&self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { self.print(&(), text) }
+    }
+
+    fn show(&self, rule: &RememberedRule) -> Result<()> {
+        let place = rule.session_id.as_ref().map_or(rule.cwd.clone(), |id| format!("session {id}"));
+        self.print(rule, &format!("{}  {:5}  {}  in {place}", rule.id, rule.list.name(), rule.rule))
+    }
+
+    async fn remembered(&self) -> Result<Vec<RememberedRule>> {
+        let mut rules = self.backend.rules().await?;
+        rules.retain(|rule| self.only.as_ref().is_none_or(|cwd| *cwd == rule.cwd));
+        Ok(rules)
+    }
+
+    async fn list(&self, places: &Places) -> Result<()> {
+        let configured = Config::load(places)?.permissions.into_rules();
+        for (list, rule) in configured.iter() {
+            let text = format!("configured  {:5}  {rule}", list.name());
+            self.print(&json!({"rule": rule, "list": list, "scope": "config"}), &text)?;
+        }
+        let remembered = self.remembered().await?;
+        if configured.is_empty() && remembered.is_empty() {
+            self.say("There are no rules.")?;
+        }
+        remembered.iter().try_for_each(|rule| self.show(rule))
+    }
+
+    async fn add(
+        &self,
+        list: RuleList,
+        rule: &Rule,
+        workspace: &Path,
+        session_id: Option<String>,
+    ) -> Result<RememberedRule> {
+        let (scope, cwd) = match session_id {
+            Some(_) => (Scope::Session, None),
+            None => (Scope::Project, Some(workspace.display().to_string())),
+        };
+        self.backend
+            .add_rule(NewRule { rule: rule.to_string(), list: Some(list), scope, cwd, session_id })
+            .await
+    }
+
+    async fn remove(&self, names: &[String]) -> Result<()> {
+        let (known, mut ids) = (self.remembered().await?, std::collections::BTreeSet::new());
+        for name in names {
+            let mut matching = known.iter().filter(|rule| rule.id == *name || rule.rule == *name);
+            match (matching.next(), matching.next()) {
+                (Some(rule), None) => ids.insert(&rule.id),
+                (None, _) => {
+                    bail!("no remembered rule is {name}; `askfirst rules list` shows them")
+                }
+                _ => {
+                    bail!("several rules are {name}; name one by its id from `askfirst rules list`")
+                }
+            };
+        }
+        for id in ids {
+            let rule = self.backend.remove_rule(id).await?;
+            self.print(&rule, &format!("Removed the {} rule {}", rule.list, rule.rule))?;
+        }
+        Ok(())
+    }
+
+    async fn import(&self, workspace: &Path, mut paths: Vec<PathBuf>) -> Result<()> {
+        if paths.is_empty() {
+            paths.extend(
+                PROJECT_SETTINGS.iter().map(|it| workspace.join(it)).filter(|it| it.exists()),
+            );
+            ensure!(
+                !paths.is_empty(),
+                "{} has no {}; name a file",
+                workspace.display(),
+                PROJECT_SETTINGS[0]
+            );
+        }
+        let files: Result<Vec<_>> = paths.iter().map(|path| RuleFile::read(path)).collect();
+        let files = files.context("nothing was imported")?;
+        let mut ids = std::collections::HashSet::new();
+        // Strictest first, so that no allow is ever in effect without the rules that limit it.
+        for wanted in RuleList::ALL.into_iter().rev() {
+            for (list, rule) in
+                files.iter().flat_map(|file| file.rules.iter()).filter(|it| it.0 == wanted)
+            {
+                let added = self.add(list, rule, workspace, None).await?;
+                if ids.insert(added.id.clone()) {
+                    self.print(&added, &format!("{:5}  {rule}", list.name()))?;
+                }
+            }
+        }
+        for entry in files.iter().flat_map(|file| &file.left_out) {
+            self.print(&json!({ "leftOut": entry }), &entry.to_string())?;
+        }
+        let plural = if ids.len() == 1 { "" } else { "s" };
+        self.say(&format!("Imported {} rule{plural} for {}.", ids.len(), workspace.display()))
+    }
+
+    async fn suggest(&self, places: &Places) -> Result<()> {
+        let suggestions =
+            self.backend.suggestions(places, SuggestionQuery { cwd: self.only.clone() }).await?;
+        for it in &suggestions {
+            self.print(it, &format!("{:5}  {}  in {}", it.count, it.rule, it.cwd))?;
+        }
+        self.say(match suggestions.is_empty() {
+            true => "No rule would have saved a prompt.",
+            false => {
+                "Each would have saved that many prompts. Keep one with `askfirst rules add RULE`; \
+                 what a Bash rule allows may run on the host."
+            }
+        })
+    }
+}
