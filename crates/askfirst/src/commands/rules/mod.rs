@@ -40,7 +40,7 @@ enum Action {
         /// Such as 'Bash(cargo test *)'
         #[arg(required = true, value_name = "RULE")]
         rules: Vec<Rule>,
-        /// Let what they match run [default]
+        /// Let what they match run, which is the default
         #[arg(long, group = "list")]
         allow: bool,
         /// Always ask about what they match
