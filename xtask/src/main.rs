@@ -5,6 +5,7 @@ mod checks;
 mod command;
 mod dist;
 mod layers;
+mod manual;
 mod packaging;
 mod setup;
 
