@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::RuleList;
 use crate::names::{Name, below};
 use crate::wildcard::{Element, Token, Wildcard, overlap};
@@ -54,7 +56,18 @@ impl PathPattern {
         Self { anchor: Anchor::Root, ups: 0, segments, is_shallow: false, only_restricts: false }
     }
 
+    /// `é` is one character or two, and a rule's author cannot see which of them a name has.
     pub(super) fn parse(text: &str) -> Result<Vec<Self>, String> {
+        let mut patterns = Self::as_written(text)?;
+        let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
+        for form in forms.iter().filter(|form| *form != text) {
+            let others = Self::as_written(form)?.into_iter();
+            patterns.extend(others.map(|other| Self { only_restricts: true, ..other }));
+        }
+        Ok(patterns)
+    }
+
+    fn as_written(text: &str) -> Result<Vec<Self>, String> {
         if text.starts_with('!') {
             return Err("a path cannot be negated; use a rule on another list".into());
         }

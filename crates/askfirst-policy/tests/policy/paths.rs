@@ -270,3 +270,16 @@ fn links_lead_neither_past_a_deny_nor_out_of_an_allow() {
     assert_eq!(setting.judge("@Read linked/a").paths(), [at("real/a")]);
     setting.check(&format!("deny cat {}key\nallow cat {}", "./".repeat(3000), "a/".repeat(3000)));
 }
+
+#[test]
+fn a_deny_meets_a_name_however_its_accents_are_composed_and_an_allow_only_as_written() {
+    let (one, two) = ("caf\u{e9}", "cafe\u{301}");
+    for (written, other) in [(one, two), (two, one)] {
+        Setting::new()
+            .deny(&[&format!("Read({written})")])
+            .check(&format!("deny @Read {written}\ndeny @Read {other}\nallow @Read cafe"));
+        Setting::new()
+            .allow(&[&format!("Edit({written})")])
+            .check(&format!("allow @Write {written}\nask @Write {other}"));
+    }
+}
