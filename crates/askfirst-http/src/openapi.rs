@@ -62,7 +62,7 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
     });
     if let Some(of) = route.body {
         operation["requestBody"] =
-            json!({ "content": content("application/json", of(schemas).into()) });
+            json!({ "required": true, "content": content("application/json", of(schemas).into()) });
     }
     if route.role == Role::Anyone {
         operation["security"] = json!([]);

@@ -32,6 +32,7 @@ pub struct GeneralSettings {
 pub struct NewSession {
     /// The workspace; the server's first root by default.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub cwd: Option<String>,
     /// Which agent runs it; `builtin` by default.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,9 +59,11 @@ pub struct SetPreset {
 #[serde(rename_all = "camelCase")]
 pub struct Prompt {
     /// The prompt.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub text: String,
     /// Makes a retry safe: a repeat starts nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(length(max = 256)))]
     pub request_id: Option<String>,
 }
 
@@ -82,6 +85,7 @@ pub struct ApprovalAnswer {
     pub decision: ApprovalDecision,
     /// Refused when set: only `/v1` takes edits and answers to questions.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<()>"))]
     pub updated_input: Option<Input>,
 }
 

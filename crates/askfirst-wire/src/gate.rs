@@ -11,10 +11,13 @@ use crate::{Input, Outcome, ResolvedBy};
 #[serde(rename_all = "camelCase")]
 pub struct GateRequest {
     /// The caller's own key for its session.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 256)))]
     pub session: String,
     /// Where the agent works. The first call fixes the workspace.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub cwd: String,
     /// The tool's name.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub tool_name: String,
     /// The tool's input.
     pub input: Input,

@@ -14,6 +14,7 @@ use crate::{CreateSessionRequest, Input, PermissionRequest};
 pub struct CreateJobRequest {
     /// The session to run, with its `cwd` and `prompt`. Required.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(required))]
     pub session: Option<CreateSessionRequest>,
     /// Where to report.
     #[serde(skip_serializing_if = "Option::is_none")]

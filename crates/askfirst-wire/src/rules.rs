@@ -44,6 +44,7 @@ pub struct RememberedRule {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewRule {
     /// The rule's text.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1)))]
     pub rule: String,
     /// The list to put it on; `allow` by default.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,7 @@ use crate::{Input, Mode, QuestionBehavior};
 pub struct CreateSessionRequest {
     /// The workspace. It must lie under one of the server's roots.
     #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(!default, length(min = 1)))]
     pub cwd: String,
     /// The first prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,6 +23,7 @@ pub struct CreateSessionRequest {
     pub runner: Option<String>,
     /// Refused when set: the server has no profiles.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub profile: Option<String>,
     /// The agent's model.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,12 +42,14 @@ pub struct CreateSessionRequest {
     pub disallowed_tools: Option<Vec<String>>,
     /// How long a request waits before it is denied; at most 2,147,483,647.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(max = 2_147_483_647)))]
     pub approval_timeout_ms: Option<u64>,
     /// How the agent's questions are answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub question_behavior: Option<QuestionBehavior>,
     /// The most model turns for one prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
     pub max_turns: Option<u32>,
     /// The most that the agent may spend.
     #[serde(skip_serializing_if = "Option::is_none")]
