@@ -2,6 +2,43 @@
 //!
 //! An adapter starts its agent, turns what the agent says into a session's events, and puts each
 //! tool call to the session. It judges nothing itself.
+//!
+//! The built-in runner with no model, where a prompt is a list of calls:
+//!
+//! ```
+//! # #[cfg(not(feature = "builtin"))]
+//! # fn main() {}
+//! # #[cfg(feature = "builtin")]
+//! #[tokio::main(flavor = "current_thread")]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     use std::sync::Arc;
+//!
+//!     use askfirst_runner::builtin::{Builtin, Environment, Tools};
+//!     use askfirst_session::wire::{CreateSessionRequest, Decision, EventBody};
+//!     use askfirst_session::{Gateway, GatewayConfig};
+//!
+//!     let folder = tempfile::tempdir()?;
+//!     let runner = Builtin::new(Tools::new(Environment::inherited(), Default::default()), None);
+//!     let mut config = GatewayConfig { roots: vec![folder.path().into()], ..Default::default() };
+//!     config.runners.insert(Builtin::NAME.into(), Arc::new(runner));
+//!
+//!     let request = CreateSessionRequest {
+//!         runner: Some(Builtin::NAME.into()),
+//!         ..CreateSessionRequest::new(folder.path().to_string_lossy())
+//!     };
+//!     let gateway = Gateway::in_memory(config);
+//!     let session = gateway.create(request).await?;
+//!     let mut events = session.events();
+//!     let calls = r#"[{"tool": "Write", "input": {"file_path": "notes.md", "content": "Hello"}}]"#;
+//!     session.prompt(calls.to_owned()).await?;
+//!
+//!     let request = events.next_request().await?;
+//!     session.decide(&request.id, Decision::allow(), "me").await?;
+//!     while !matches!(events.next().await?.body, EventBody::TurnResult(_)) {}
+//!     assert_eq!(std::fs::read_to_string(folder.path().join("notes.md"))?, "Hello");
+//!     Ok(())
+//! }
+//! ```
 
 #[cfg(feature = "acp")]
 mod acp;
