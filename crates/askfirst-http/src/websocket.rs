@@ -14,7 +14,8 @@ use crate::exchange::Exchange;
 use crate::refusal::Refusal;
 use crate::reply::Answer;
 
-pub(crate) type Socket = WebSocketStream<TokioIo<Upgraded>>;
+/// Boxed, since a future keeps room for each place that its socket is moved to.
+pub(crate) type Socket = Box<WebSocketStream<TokioIo<Upgraded>>>;
 
 /// Most frames are short, and there may be thousands of sockets.
 const READ_BUFFER_BYTES: usize = 512;
@@ -35,8 +36,9 @@ pub(crate) fn accept<F: Future<Output = ()> + Send>(
     let upgraded = hyper_tungstenite::upgrade(&mut request, Some(config));
     let (response, socket) =
         upgraded.map_err(|error| Refusal::bad_request("invalid_request", error))?;
+    let socket = Box::pin(socket);
     tokio::spawn(async move {
-        let Ok(socket) = socket.await else { return };
+        let Ok(socket) = socket.await.map(Box::new) else { return };
         converse(socket).await;
     });
     Ok(response.map(BodyExt::boxed_unsync))

@@ -113,8 +113,7 @@ impl Subscription {
     /// As for `next`.
     pub async fn next_chunk(&mut self) -> Result<Chunk, SessionError> {
         loop {
-            if let Some(chunk) = self.take_queued() {
-                self.cursor = chunk.last_seq;
+            if let Some(chunk) = self.ready_chunk() {
                 return Ok(chunk);
             }
             let behind = self.session.shared.feed.lock().mark.last_seq > self.cursor;
@@ -124,6 +123,13 @@ impl Subscription {
                 self.replayed = self.replay().await?;
             }
         }
+    }
+
+    /// The next chunk, if it is at hand without waiting.
+    pub fn ready_chunk(&mut self) -> Option<Chunk> {
+        let chunk = self.take_queued()?;
+        self.cursor = chunk.last_seq;
+        Some(chunk)
     }
 
     fn is_next_queued(&self) -> bool {

@@ -18,9 +18,14 @@ pub(crate) struct Journal {
 
 #[derive(Default)]
 struct Queue {
+    next: Group,
+    draining: bool,
+}
+
+#[derive(Default)]
+struct Group {
     batches: Vec<Batch>,
     waiters: Vec<oneshot::Sender<Written>>,
-    draining: bool,
 }
 
 impl Journal {
@@ -32,34 +37,53 @@ impl Journal {
         let (waiter, written) = oneshot::channel();
         let is_first = {
             let mut queue = self.queue.lock();
-            queue.batches.push(batch);
-            queue.waiters.push(waiter);
+            queue.next.batches.push(batch);
+            queue.next.waiters.push(waiter);
             !std::mem::replace(&mut queue.draining, true)
         };
         if is_first {
-            let journal = self.clone();
-            tokio::task::spawn_blocking(move || journal.drain());
+            // The task runs after the sessions that are ready now, so their batches join this one.
+            tokio::spawn(self.clone().drain());
         }
         written
             .await
             .unwrap_or_else(|_| Err((Batch::default(), StoreError::failed("it has stopped"))))
     }
 
-    fn drain(&self) {
-        while let Some((batches, waiters)) = self.take() {
-            let result = catch_unwind(AssertUnwindSafe(|| self.store.commit(&batches)))
-                .unwrap_or_else(|_| Err(StoreError::failed("the store panicked")));
-            for (batch, waiter) in batches.into_iter().zip(waiters) {
-                let _ = waiter.send(result.clone().map_err(|error| (batch, error)));
+    /// Waking another thread and being woken by it costs more than a small commit.
+    async fn drain(self: Arc<Self>) {
+        while let Some(group) = self.take() {
+            match unless_it_panics(|| self.store.try_commit(&group.batches).transpose()).transpose()
+            {
+                Some(result) => group.finish(&result),
+                None => {
+                    let store = self.store.clone();
+                    let commit = move || {
+                        let result = unless_it_panics(|| store.commit(&group.batches));
+                        group.finish(&result);
+                    };
+                    let _ = tokio::task::spawn_blocking(commit).await;
+                }
             }
         }
     }
 
-    fn take(&self) -> Option<(Vec<Batch>, Vec<oneshot::Sender<Written>>)> {
+    fn take(&self) -> Option<Group> {
         let mut queue = self.queue.lock();
-        queue.draining = !queue.batches.is_empty();
-        queue
-            .draining
-            .then(|| (std::mem::take(&mut queue.batches), std::mem::take(&mut queue.waiters)))
+        queue.draining = !queue.next.batches.is_empty();
+        queue.draining.then(|| std::mem::take(&mut queue.next))
     }
+}
+
+impl Group {
+    fn finish(self, result: &Result<(), StoreError>) {
+        for (batch, waiter) in self.batches.into_iter().zip(self.waiters) {
+            let _ = waiter.send(result.clone().map_err(|error| (batch, error)));
+        }
+    }
+}
+
+fn unless_it_panics<T>(write: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
+    catch_unwind(AssertUnwindSafe(write))
+        .unwrap_or_else(|_| Err(StoreError::failed("the store panicked")))
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 
 use askfirst_policy::{Action, Authority, Mode, PathRules, Rule, RuleList, Stage, Verdict};
 use askfirst_wire::{Event, EventBody};
+use futures::FutureExt;
 use tokio::sync::oneshot;
 
 use crate::actor::{Ask, Message, Report};
@@ -142,14 +143,19 @@ impl AgentLink {
         self.session.request(Message::Basis).await
     }
 
-    async fn permit(&self, call: Call, stage: Stage) -> Result<Permit, Denial> {
-        match self.submit(call, stage).await? {
+    fn permit(&self, call: Call, stage: Stage) -> impl Future<Output = Result<Permit, Denial>> {
+        self.submit(call, stage).map(|screened| match screened? {
             Screened::Allowed(permit) => Ok(permit),
             Screened::LeftToAgent => Err(Denial::rejected("The call got no verdict")),
-        }
+        })
     }
 
-    async fn submit(&self, mut call: Call, stage: Stage) -> Result<Screened, Denial> {
+    /// Not `async`, so that the future of a call that waits keeps no room for the call.
+    fn submit(
+        &self,
+        mut call: Call,
+        stage: Stage,
+    ) -> impl Future<Output = Result<Screened, Denial>> {
         if call.tool_use_id.is_empty() {
             call.tool_use_id = uuid::Uuid::new_v4().to_string();
         }
@@ -157,16 +163,23 @@ impl AgentLink {
         let action = Action::parse(&call.tool_name, &call.input);
         let (waiter, answer) = oneshot::channel();
         self.session.send(Message::Ask(Box::new(Ask { ticket, call, action, stage, waiter })));
-        let mut withdrawal = WithdrawOnDrop { session: &self.session, ticket: Some(ticket) };
-        let answer = answer.await.unwrap_or_else(|_| Err(Denial::closed()));
-        withdrawal.ticket = None;
-        answer
+        let withdrawal = WithdrawOnDrop { session: &self.session, ticket: Some(ticket) };
+        answer.map(|answer| {
+            withdrawal.cancel();
+            answer.unwrap_or_else(|_| Err(Denial::closed()))
+        })
     }
 }
 
 struct WithdrawOnDrop<'a> {
     session: &'a Session,
     ticket: Option<u64>,
+}
+
+impl WithdrawOnDrop<'_> {
+    fn cancel(mut self) {
+        self.ticket = None;
+    }
 }
 
 impl Drop for WithdrawOnDrop<'_> {

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Chunk, SessionConfig};
 
-/// Keeps sessions, transcripts, the decision log and project rules. Its methods may block.
+/// Keeps sessions, transcripts, the decision log and project rules. Its methods may block, but for
+/// [`try_commit`](Self::try_commit).
 pub trait Store: Send + Sync + 'static {
     /// Adds a session, held by this store.
     ///
@@ -30,6 +31,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// Writes all the batches or none. A removed session's record and transcript are skipped.
     fn commit(&self, batches: &[Batch]) -> Result<(), StoreError>;
+
+    /// Like [`commit`](Self::commit), on a runtime's own thread: it waits for no lock and no disk.
+    /// `None` says that it would have to, and that nothing was written.
+    fn try_commit(&self, _batches: &[Batch]) -> Option<Result<(), StoreError>> {
+        None
+    }
 
     /// The first chunks that end after `after_seq`, stopping once they hold `bytes` or more.
     fn transcript(&self, id: &str, after_seq: u64, bytes: usize) -> Result<Vec<Chunk>, StoreError>;

@@ -145,7 +145,12 @@ impl Toolbox {
     ///
     /// # Errors
     /// The call was refused, or is one that could not succeed, which nobody is asked about.
-    pub async fn request(&self, mut call: Call) -> Result<Allowed, ToolError> {
+    pub async fn request(&self, call: Call) -> Result<Allowed, ToolError> {
+        let (call, prepared) = Box::pin(self.prepare(call)).await?;
+        Ok(Allowed { permit: self.link.authorize(call).await?, prepared })
+    }
+
+    async fn prepare(&self, mut call: Call) -> Result<(Call, Prepared), ToolError> {
         let prepared = match (Action::parse(&call.tool_name, &call.input), call.tool_name.as_str())
         {
             (Action::Malformed { problem, .. }, _) => return Err(ToolError::Input(problem)),
@@ -167,7 +172,7 @@ impl Toolbox {
             (Action::Mcp { server, .. }, _) if self.mcp.has(&server) => Prepared::Mcp(server),
             _ => return Err(ToolError::UnknownTool(call.tool_name)),
         };
-        Ok(Allowed { permit: self.link.authorize(call).await?, prepared })
+        Ok((call, prepared))
     }
 
     /// Runs what the permit holds, which a person may have edited, and returns its output.

@@ -20,8 +20,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("replay", approvals::replay),
     ("start", processes::start),
     ("hook", processes::hook),
-    ("sandbox", |_| run(&mut cargo(&["bench", "--quiet", "--package=askfirst-tools"]))),
-    ("rules", |_| run(&mut cargo(&["bench", "--quiet", "--package=askfirst-policy"]))),
+    ("sandbox", |_| of_crate("askfirst-tools", "sandbox")),
+    ("rules", |_| of_crate("askfirst-policy", "verdict")),
 ];
 
 /// Runs the named benchmarks, or with no name all of them.
@@ -37,6 +37,11 @@ pub fn run_named(names: &[&str]) -> Result<()> {
     let binary = given.map_or_else(release_binary, Ok)?;
     let mut wanted = BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
     wanted.try_for_each(|(_, benchmark)| benchmark(&binary))
+}
+
+/// With the binary's package beside it, the dependencies that were built for that are used again.
+fn of_crate(package: &str, name: &str) -> Result<()> {
+    run(&mut cargo(&["bench", "--quiet", "-p", "askfirst", "-p", package, "--bench", name]))
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {

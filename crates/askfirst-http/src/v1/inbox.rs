@@ -92,7 +92,7 @@ async fn socket(exchange: Exchange) -> Answer {
                 heard = socket.next() => matches!(heard, Some(Ok(_))),
             };
             if !is_open {
-                let _ = socket.close(None).await;
+                let _ = socket.as_mut().close(None).await;
                 return;
             }
         }

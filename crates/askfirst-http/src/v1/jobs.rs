@@ -63,7 +63,7 @@ async fn attach(exchange: Exchange) -> Answer {
     let stopped = exchange.state.stopped();
     websocket::accept(exchange, async move |mut socket| {
         let code = relay(&mut socket, frames, stopped).await.unwrap_or(CloseCode::Protocol);
-        let _ = socket.close(Some(CloseFrame { code, reason: "".into() })).await;
+        let _ = socket.as_mut().close(Some(CloseFrame { code, reason: "".into() })).await;
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use askfirst_session::{Approver, Chunk, Session, SessionError};
+use askfirst_session::{Approver, Chunk, Session, SessionError, Subscription};
 use askfirst_wire::{ClientCommand, CloseReason, PROTOCOL_VERSION, ServerFrame, from_object};
 use futures::{SinkExt, StreamExt};
 use hyper::Method;
@@ -48,7 +48,7 @@ async fn attach(exchange: Exchange) -> Answer {
             Err(_) => CloseCode::Protocol,
         };
         drop(link);
-        let _ = socket.close(Some(CloseFrame { code, reason: "".into() })).await;
+        let _ = socket.as_mut().close(Some(CloseFrame { code, reason: "".into() })).await;
     })
 }
 
@@ -83,8 +83,7 @@ impl Link {
             tokio::select! {
                 chunk = events.next_chunk() => {
                     let Ok(chunk) = chunk else { return Ok(CloseCode::Error) };
-                    send_events(socket, &chunk).await?;
-                    sent = chunk.last_seq;
+                    sent = Box::pin(send_events(socket, chunk, &mut events)).await?;
                 }
                 message = socket.next() => match message.transpose()? {
                     Some(message @ (Message::Text(_) | Message::Binary(_))) => {
@@ -130,11 +129,23 @@ impl Link {
     }
 }
 
-async fn send_events(socket: &mut Socket, chunk: &Chunk) -> Result<(), Error> {
-    for (_, event) in chunk.lines() {
-        socket.feed(Message::text([r#"{"type":"event","event":"#, event, "}"].concat())).await?;
+/// Returns the last `seq` that it sent.
+async fn send_events(
+    socket: &mut Socket,
+    first: Chunk,
+    events: &mut Subscription,
+) -> Result<u64, Error> {
+    // What an answer sets off often follows at once, and then shares one write with it.
+    tokio::task::yield_now().await;
+    let mut sent = first.last_seq;
+    for chunk in [Some(first), events.ready_chunk()].into_iter().flatten() {
+        for (_, event) in chunk.lines() {
+            let frame = [r#"{"type":"event","event":"#, event, "}"].concat();
+            socket.feed(Message::text(frame)).await?;
+        }
+        sent = chunk.last_seq;
     }
-    socket.flush().await
+    socket.flush().await.map(|()| sent)
 }
 
 fn type_of(json: &[u8]) -> Option<String> {

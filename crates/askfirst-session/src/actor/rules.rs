@@ -1,9 +1,9 @@
 //! The rules that a session gains and loses while it runs.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 
-use askfirst_policy::{Action, Outcome as Judged, Reason, Rule, RuleList};
+use askfirst_policy::{Action, Outcome as Judged, Reason, Rule, RuleList, RuleSet};
 use askfirst_wire::{DecidedBy, RememberedRule, Scope};
 
 use super::Actor;
@@ -11,6 +11,9 @@ use super::calls::Allowance;
 use crate::core::blocking;
 use crate::project_rules::remembered;
 use crate::{SessionError, now_ms};
+
+/// Most sessions have none of their own, and even an empty set takes room.
+static NO_RULES: LazyLock<Arc<RuleSet>> = LazyLock::new(Arc::default);
 
 impl Actor {
     pub(super) async fn refresh_basis(&mut self) -> Result<(), SessionError> {
@@ -34,8 +37,10 @@ impl Actor {
         let remembered = self.remembered.iter().map(|(kept, rule)| (kept.list, rule));
         let of_agent = self.agent_rules.iter().map(|(list, rule)| (*list, rule));
         let all = allowed.chain(denied).chain(remembered).chain(of_agent);
-        let rules = all.map(|(list, rule)| (list, rule.clone())).collect();
-        Arc::make_mut(&mut self.basis).session_rules = Arc::new(rules);
+        let rules: RuleSet = all.map(|(list, rule)| (list, rule.clone())).collect();
+
+        Arc::make_mut(&mut self.basis).session_rules =
+            if rules.is_empty() { NO_RULES.clone() } else { Arc::new(rules) };
         self.shared.has_session_rules.store(!self.remembered.is_empty(), Ordering::Relaxed);
     }
 

@@ -21,6 +21,10 @@ const MIGRATIONS: &[M] =
 /// How long to wait while another server writes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_READERS: usize = 2;
+/// A checkpoint syncs, so it is made by a write that may wait. SQLite's own comes much later.
+const CHECKPOINT_PAGES: usize = 4000;
+const PAGES_PER_WRITE: usize = 3;
+pub(super) const PAGE_BYTES: usize = 4096;
 
 pub(crate) type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -36,8 +40,14 @@ pub(crate) enum Outlast {
 pub(crate) struct Database {
     path: PathBuf,
     readers: Mutex<Vec<Connection>>,
-    writer: Mutex<Connection>,
+    writer: Mutex<Writer>,
     pub(crate) owner: Owner,
+}
+
+struct Writer {
+    connection: Connection,
+    /// An estimate of what it has added to the write-ahead log since its last checkpoint.
+    unsynced_pages: usize,
 }
 
 impl Database {
@@ -45,7 +55,8 @@ impl Database {
         let (writer, _starting) = open_writer(data_dir)?;
         let path = data_dir.join(FILE_NAME);
         let owner = Owner::register(data_dir)?;
-        Ok(Self { path, readers: Mutex::default(), writer: Mutex::new(writer), owner })
+        let writer = Mutex::new(Writer { connection: writer, unsynced_pages: 0 });
+        Ok(Self { path, readers: Mutex::default(), writer, owner })
     }
 
     /// Runs `read` beside any writer.
@@ -70,26 +81,58 @@ impl Database {
         outlast: Outlast,
         write: impl FnOnce(&Connection) -> Fallible<T>,
     ) -> Result<T, StoreError> {
-        let writer = self.writer.lock();
-        let run = |sql| writer.prepare_cached(sql)?.execute([]);
+        let mut writer = self.writer.lock();
+        writer.unsynced_pages += PAGES_PER_WRITE;
+        if writer.unsynced_pages >= CHECKPOINT_PAGES {
+            writer.unsynced_pages = 0;
+            // If it fails, the log grows until SQLite's own checkpoint.
+            let _ = writer.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        }
+        let db = &writer.connection;
         let transact = || {
+            db.busy_timeout(BUSY_TIMEOUT)?;
             if outlast == Outlast::PowerCut {
-                writer.execute_batch("PRAGMA synchronous = FULL")?;
+                db.execute_batch("PRAGMA synchronous = FULL")?;
             }
-            run("BEGIN IMMEDIATE")?;
-            let value = write(&writer)?;
-            run("COMMIT")?;
-            Fallible::Ok(value)
+            run(db, "BEGIN IMMEDIATE")?;
+            commit(db, write)
         };
         let result = transact();
-        if !writer.is_autocommit() {
-            let _ = run("ROLLBACK");
-        }
         if outlast == Outlast::PowerCut {
-            let _ = writer.execute_batch("PRAGMA synchronous = NORMAL");
+            let _ = db.execute_batch("PRAGMA synchronous = NORMAL");
         }
         result.map_err(StoreError::failed)
     }
+
+    /// Like [`write`](Self::write) for about so many `pages`, unless that would wait for another
+    /// writer or for a checkpoint. It only copies to the system's cache.
+    pub(crate) fn try_write(
+        &self,
+        pages: usize,
+        write: impl FnOnce(&Connection) -> Fallible<()>,
+    ) -> Option<Result<(), StoreError>> {
+        let mut writer = self.writer.try_lock()?;
+        writer.unsynced_pages += PAGES_PER_WRITE + pages;
+        if writer.unsynced_pages >= CHECKPOINT_PAGES {
+            return None;
+        }
+        let db = &writer.connection;
+        db.busy_timeout(Duration::ZERO).and_then(|()| run(db, "BEGIN IMMEDIATE")).ok()?;
+        Some(commit(db, write).map_err(StoreError::failed))
+    }
+}
+
+fn run(db: &Connection, sql: &str) -> rusqlite::Result<usize> {
+    db.prepare_cached(sql)?.execute([])
+}
+
+/// Ends the open transaction, with all that `write` does or with nothing.
+fn commit<T>(db: &Connection, write: impl FnOnce(&Connection) -> Fallible<T>) -> Fallible<T> {
+    let result = write(db).and_then(|value| Ok(run(db, "COMMIT").map(|_| value)?));
+    if !db.is_autocommit() {
+        let _ = run(db, "ROLLBACK");
+    }
+    result
 }
 
 /// An up-to-date database, and the lock that keeps other processes from starting meanwhile.
@@ -105,6 +148,7 @@ pub(super) fn open_writer(data_dir: &Path) -> Fallible<(Connection, File)> {
     let mut writer = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     let version = check_version(&writer)?;
     writer.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")?;
+    writer.pragma_update(None, "wal_autocheckpoint", 3 * CHECKPOINT_PAGES)?;
     if version < MIGRATIONS.len() {
         Migrations::from_slice(MIGRATIONS).to_latest(&mut writer)?;
     }

@@ -61,9 +61,13 @@ impl HookFiles {
         Ok(file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())?)
     }
 
+    pub(super) fn has_uncollected(&self) -> bool {
+        self.log.metadata().is_ok_and(|file| file.len() > 0)
+    }
+
     /// Moves the hooks' decisions into the database. A kill just after the commit repeats them.
     pub(super) fn collect(&self, database: &Database) -> Result<(), StoreError> {
-        if !self.log.metadata().is_ok_and(|file| file.len() > 0) {
+        if !self.has_uncollected() {
             return Ok(());
         }
         let collected = database.write(Outlast::Kill, |db| {

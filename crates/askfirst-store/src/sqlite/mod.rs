@@ -13,9 +13,13 @@ use std::path::Path;
 use askfirst_session::wire::{DecisionQuery, DecisionRecord, RememberedRule};
 use askfirst_session::{Batch, Chunk, SessionRecord, Store, StoreError, StoredSession};
 
+use self::database::PAGE_BYTES;
 pub(crate) use self::database::{Database, Fallible, Outlast};
 use self::hook_files::HookFiles;
 use self::owner::Owner;
+
+/// About a millisecond's work.
+const QUICK_COMMIT_BYTES: usize = 256 * 1024;
 
 /// `askfirst.db` in a data folder, in WAL mode. Several processes may share the folder.
 ///
@@ -73,6 +77,13 @@ impl SqliteStore {
     }
 }
 
+fn append(db: &rusqlite::Connection, batches: &[Batch]) -> Fallible<()> {
+    batches.iter().try_for_each(|batch| {
+        sessions::append(db, batch)?;
+        decisions::append(db, batch)
+    })
+}
+
 fn unopened(data_dir: &Path, error: &dyn std::fmt::Display) -> StoreError {
     StoreError::failed(format!(
         "cannot open {}: {error}",
@@ -111,12 +122,18 @@ impl Store for SqliteStore {
         // First, to keep the log in order. What cannot be collected now stays in its file.
         let _ = self.hooks.collect(&self.db);
         let is_durable = batches.iter().any(|batch| batch.durable);
-        self.db.write(if is_durable { Outlast::PowerCut } else { Outlast::Kill }, |db| {
-            batches.iter().try_for_each(|batch| {
-                sessions::append(db, batch)?;
-                decisions::append(db, batch)
-            })
-        })
+        let outlast = if is_durable { Outlast::PowerCut } else { Outlast::Kill };
+        self.db.write(outlast, |db| append(db, batches))
+    }
+
+    fn try_commit(&self, batches: &[Batch]) -> Option<Result<(), StoreError>> {
+        let chunks = batches.iter().flat_map(|batch| &batch.chunks);
+        let bytes: usize = chunks.map(|(chunk, _)| chunk.text.len()).sum();
+        let is_durable = batches.iter().any(|batch| batch.durable);
+        if bytes > QUICK_COMMIT_BYTES || is_durable || self.hooks.has_uncollected() {
+            return None;
+        }
+        self.db.try_write(batches.len() + bytes / PAGE_BYTES, |db| append(db, batches))
     }
 
     fn transcript(&self, id: &str, after_seq: u64, bytes: usize) -> Result<Vec<Chunk>, StoreError> {

@@ -144,3 +144,25 @@ fn a_hook_sees_the_current_rules_and_its_verdicts_reach_the_log_once() {
     log(&store, [LogWrite::Final(decision(2, "allow"))]);
     assert_eq!(times(&store, DecisionQuery::default()), [2, 1]);
 }
+
+#[test]
+fn a_quick_commit_declines_whatever_would_make_it_wait() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path()).unwrap();
+    store.create_session(&record("a")).unwrap();
+    let last_seq = || store.sessions().unwrap()[0].mark.last_seq;
+    assert_eq!((store.try_commit(&[event(1, None)]), last_seq()), (Some(Ok(())), 1));
+
+    assert_eq!(store.try_commit(&[Batch { durable: true, ..event(2, None) }]), None);
+    let other_server = rusqlite::Connection::open(folder.path().join("askfirst.db")).unwrap();
+    other_server.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(store.try_commit(&[event(2, None)]), None);
+    drop(other_server);
+    SqliteStore::log_one(folder.path(), &decision(1, "deny")).unwrap();
+    assert_eq!((store.try_commit(&[event(2, None)]), last_seq()), (None, 1));
+
+    store.commit(&[event(2, None)]).unwrap();
+    let at_checkpoint = (3..5000).find(|seq| store.try_commit(&[event(*seq, None)]).is_none());
+    store.commit(&[event(at_checkpoint.unwrap(), None)]).unwrap();
+    assert_eq!(store.try_commit(&[event(last_seq() + 1, None)]), Some(Ok(())));
+}
