@@ -224,6 +224,7 @@ mod tests {
             let authority = Authority::from(name.parse::<Mode>().unwrap());
             assert_eq!((authority.preset(), authority.beyond()), (preset, beyond), "{name}");
             assert_eq!(serde_json::to_value(authority).unwrap(), name);
+            assert_eq!(authority.mode().to_string(), name);
         }
     }
 

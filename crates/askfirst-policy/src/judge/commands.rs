@@ -2,7 +2,7 @@
 
 use super::findings::{Findings, Level, Need};
 use crate::rule::Certainty;
-use crate::shell::{Call, Command, Effect, Outer, Part, Span};
+use crate::shell::{Call, Command, Effect, Inner, Outer, Part, Span};
 use crate::{Reason, Rule, Stage};
 
 /// A rule for a longer command than this is not searched for the commands inside it, which would
@@ -109,26 +109,23 @@ impl<'a> Findings<'a> {
         let outers =
             std::iter::successors(command.outer.as_deref(), |outer| outer.outer.as_deref());
         let mut spelled = 0..1;
-        for Outer { call, inner, is_script, .. } in
-            outers.take_while(|it| it.bytes <= MAX_OUTER_BYTES)
-        {
-            spelled = match is_script {
-                true => inner.clone(),
-                false => inner.start + spelled.start..inner.start + spelled.end,
+        for Outer { call, inner, .. } in outers.take_while(|it| it.bytes <= MAX_OUTER_BYTES) {
+            spelled = match inner {
+                Inner::Script(words) => words.clone(),
+                Inner::Program(start) => start + spelled.start..start + spelled.end,
             };
+            let is_assignment = command.call.words.is_empty() && matches!(inner, Inner::Program(_));
             let pinned = |at: usize| {
                 let text = &call.words[at].text;
                 let name_length =
                     text.find('=').filter(|_| !text.starts_with('-')).map(|end| end + 1);
                 match spelled.contains(&at) {
-                    true if command.call.words.is_empty() && !is_script => {
-                        name_length.unwrap_or(usize::MAX)
-                    }
+                    true if is_assignment => name_length.unwrap_or(usize::MAX),
                     true => usize::MAX,
                     false => name_length.filter(|_| at < spelled.start).unwrap_or(0),
                 }
             };
-            let is_written = inner.start < call.words.len() && spelled.start < call.words.len();
+            let is_written = spelled.start < call.words.len();
             if let Some(rule) = self.allowing(call, &pinned).filter(|_| is_written) {
                 return Some(rule);
             }

@@ -42,8 +42,7 @@ pub(crate) fn examine(context: &Context, action: &Action) -> (Verdict, Vec<Need>
     };
     let (level, reason) = findings.strictest();
     let (outcome, reason) = decide(context, action, &paths, sandboxed, level, reason);
-    let (spans, needs) = findings.into_parts();
-    let uncovered = if outcome > Outcome::NoOpinion { spans } else { Vec::new() };
+    let (uncovered, needs) = findings.into_parts();
     (Verdict { outcome, reason, uncovered, paths, sandboxed }, needs)
 }
 

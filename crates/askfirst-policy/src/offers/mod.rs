@@ -65,19 +65,15 @@ fn text_for(context: &Context, action: &Action, need: &Need) -> Option<String> {
         (Need::Tool, Action::Fetch { host, .. }) => format!("WebFetch(domain:{host})"),
         (Need::Tool, _) => action.tool_name().into_owned(),
     })
-    // A wildcard or a bare server in a tool's name would make its rule cover other tools too.
-    .filter(|text| !matches!(need, Need::Tool) || !text.contains('*') && is_one_tool(action))
-}
-
-fn is_one_tool(action: &Action) -> bool {
-    !matches!(action, Action::Other { tool } if tool.starts_with("mcp__") || tool.contains('(') || tool.trim() != tool)
+    // A wildcard in a tool's name would make its rule cover other tools too.
+    .filter(|text| !matches!(need, Need::Tool) || !text.contains('*'))
 }
 
 /// The file's folder, or the file alone where that folder holds too much.
 fn around(context: &Context, path: &Path) -> Option<String> {
     match path.parent().filter(|folder| !is_wide(context, folder) && *folder != context.workspace) {
-        Some(folder) if !is_wide(context, path) => Some(format!("{}/**", spell(context, folder)?)),
-        _ => spell(context, path).filter(|_| !is_wide(context, path)),
+        Some(folder) => Some(format!("{}/**", spell(context, folder)?)),
+        None => spell(context, path).filter(|_| !is_wide(context, path)),
     }
 }
 

@@ -95,7 +95,7 @@ impl CommandPattern {
         if self.words.iter().all(is_literal) {
             let is_same = |(own, word): (&PatternWord, &Word)| own.text.literal() == word.literal();
             let length = self.words.len();
-            return (words.len() == length || self.takes_more && words.len() > length)
+            return (if self.takes_more { words.len() >= length } else { words.len() == length })
                 && self.words.iter().zip(words).all(is_same)
                 && (length..words.len()).all(|at| pinned(at) == 0);
         }

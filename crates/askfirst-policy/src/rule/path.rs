@@ -172,7 +172,7 @@ impl PathPattern {
 
     /// The name and its extension.
     pub(crate) fn keys_of(name: &str) -> impl Iterator<Item = &str> {
-        let extension = name.rfind('.').filter(|&dot| dot > 0).map(|dot| &name[dot..]);
+        let extension = name.rfind('.').map(|dot| &name[dot..]);
         std::iter::once(name).chain(extension)
     }
 }

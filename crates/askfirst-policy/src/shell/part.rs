@@ -63,11 +63,16 @@ pub(crate) struct Command {
 /// The command that runs another.
 pub(crate) struct Outer {
     pub(crate) call: Rc<Call>,
-    /// Which of its words hold the other.
-    pub(crate) inner: Span,
-    /// Those words are code for a shell, and not a program with its arguments.
-    pub(crate) is_script: bool,
+    pub(crate) inner: Inner,
     /// The length of its text.
     pub(crate) bytes: usize,
     pub(crate) outer: Option<Rc<Outer>>,
+}
+
+/// Which words of a command hold the one that it runs.
+pub(crate) enum Inner {
+    /// A program and its arguments, from this word on.
+    Program(usize),
+    /// Code for a shell.
+    Script(Span),
 }

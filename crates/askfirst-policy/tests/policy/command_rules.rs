@@ -231,3 +231,52 @@ fn wildcards_and_assignments_in_a_deny_hold() {
     denying("sudo *").check("deny nice sudo a");
     denying("bash *").check("deny bash -c a");
 }
+
+#[test]
+fn a_pattern_is_unquoted_as_a_shell_would_do_it() {
+    allowing(&[r#"a '\*' "b\c" 'd\e'"#, "make A=1", "* --version"])
+        .check("allow a '*' 'b\\c' 'd\\e'; make A=1\nask ../a --version");
+}
+
+#[test]
+fn a_rule_for_an_outer_command_spells_out_each_name_that_it_lets_be_set() {
+    allowing(&["sudo A=* make", "sudo B* make", "sh -c 'A=*'", "nice ./a=*"]).check(
+        r#"
+        allow sudo A=1 make
+        ask   sudo B=1 make
+        ask   sh -c 'A=1 cp'
+        ask   sh -c 'A=1'
+        ask   nice ./a=b
+        "#,
+    );
+    allowing(&["A=1 env"]).check("allow A=1 env; export CI=1");
+    allowing(&["trap *", "rg *", "git rebase -* cp"])
+        .check("ask trap cp EXIT\nask rg --pre cp a\nask rg --pre=cp a\nallow git rebase -x cp");
+    allowing(&["xargs *"]).allow(&["Edit(a)"]).check("ask xargs > a");
+}
+
+#[test]
+fn in_a_deny_only_the_word_right_after_an_option_may_be_its_value() {
+    denying("a --env=prod b").check("deny a b --env=prod\nallow a --env=test b");
+    denying("a -f * b c").check("deny a -f x b c\nallow a -f b x c");
+    denying("a c * b *").check("deny a --x=1 c b b");
+}
+
+#[test]
+fn one_open_word_is_one_lead_or_one_option_and_a_list_is_any_words() {
+    denying("a b c").check(
+        r#"
+        allow   a "$x" d c
+        unknown a "$@"
+        unknown a "${x[@]}"
+        unknown a "${x[*]}"
+        unknown a "${@:2}"
+        unknown a "${x:-$@}"
+        allow   a "${x:-d}"
+        unknown find . -exec a {} +
+        allow   find . -exec a {} \;
+        unknown shopt -s nullglob; a x* b c
+        "#,
+    );
+    denying("PROFILE=prod *").check("unknown read PROFILE");
+}

@@ -33,6 +33,9 @@ fn a_cd_lasts_as_long_as_it_does_in_the_shell() {
         deny  eval cd b && a ../key
         deny  command cd b && a ../key
         deny  time cd b && a key
+        deny  time cd b && a ../key
+        deny  builtin cd b && a ../key
+        deny  for d in b; do cd $d && break && cd /; done && a ../key
         deny  pushd b && a ../key
         deny  cd && a app/key
         deny  cd ~/app/b && a $(a ../key)
@@ -101,6 +104,7 @@ fn git_asks_in_a_nested_repository() {
     let setting = Setting::on_disk().allow(&[
         "Bash(git *)",
         "Bash(git -C known *)",
+        "Bash(git -C b* status)",
         "Bash(ls *)",
         "Bash(cd *)",
     ]);
@@ -123,7 +127,17 @@ fn git_asks_in_a_nested_repository() {
         stop  cd vendor/x/src && git status
         stop  git -c a=b -C vendor/x status
         stop  git -C bare log
+        stop  git -C bare status
         stop  git -C known -C ../bare log
         "#,
     );
+}
+
+#[test]
+fn sixteen_folders_are_told_apart_and_one_that_is_unsure_makes_all_so() {
+    let moves = |count| String::from_iter((0..count).map(|it| format!("cd /home/app/d{it};")));
+    probing().check(&format!("allow {}a b\nunknown {}a b", moves(15), moves(16)));
+    probing().check(&format!("allow {}a b", "cd /home/app;".repeat(20)));
+    probing().check(&format!("unknown cd {}", "a".repeat(1100)));
+    probing().check("unknown if c; then popd; fi; a b");
 }

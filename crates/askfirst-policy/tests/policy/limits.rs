@@ -66,3 +66,18 @@ fn a_line_that_multiplies_is_not_followed() {
         "a;".repeat(10_000)
     ));
 }
+
+#[test]
+fn what_stays_within_the_limits_is_followed() {
+    let setting = Setting::new().allow(&["Bash"]).deny(&["Read(./key)"]);
+    setting.check(&format!("allow a{}", " <(b)".repeat(2 * MAX_NESTING)));
+    setting.check(&format!("allow {} nice a", "(a); a <(b);".repeat(2 * MAX_NESTING)));
+    setting.check(&format!("allow a {}{{{1},{1}}}", "b".repeat(1000), "c".repeat(100)));
+    setting.check(&format!("allow eval eval echo {}", "b".repeat(60_000)));
+    setting.check(&format!("unknown a{}", format!(" {}", "{,}".repeat(8)).repeat(200)));
+    for (verdict, depth) in [("allow", MAX_NESTING), ("unknown", MAX_NESTING + 1)] {
+        let closers = "}".repeat(depth);
+        setting.check(&format!("{verdict} a {}c{closers}", "{b,".repeat(depth)));
+        setting.check(&format!("{verdict} a {}b,c{closers}", "{".repeat(depth)));
+    }
+}

@@ -1,6 +1,6 @@
 //! The rules that a request offers, and those that a history suggests.
 
-use askfirst_policy::{Answered, Preset, suggest};
+use askfirst_policy::{Answered, Context, Mode, Preset, TextOnly, offers, suggest};
 
 use crate::setting::{Setting, action};
 
@@ -24,6 +24,8 @@ fn an_offer_is_the_narrowest_useful_rule_and_no_wildcard_over_an_interpreter() {
         ./tool -a => Bash(./tool -a)
         ./tool bash => Bash(./tool bash)
         md5sum a => Bash(md5sum *)
+        /bin/ls a => Bash(/bin/ls *)
+        flake8 a => Bash(flake8 *)
         timeout 5 env CI=1 MODE=a pytest -q => Bash(MODE=a pytest *)
         bash -c 'ls $a' => Bash(ls *)
         bash a.sh => Bash(bash a.sh)
@@ -122,4 +124,37 @@ fn no_suggestion_alone_or_with_others_covers_a_denied_call() {
         suggested(&Setting::new().deny(&["Bash(git push --force)"]), &history),
         ["5 Bash(cat *)"]
     );
+}
+
+#[test]
+fn no_offer_covers_a_folder_that_holds_the_workspace_or_the_home_folder() {
+    let workspace = Context::new("/srv/a/app".as_ref(), &TextOnly);
+    let context = Context { home: Some("/var/b/me".as_ref()), ..workspace };
+    let count = |call| offers(&context, &action(call)).len();
+    assert_eq!(["@Grep /srv/a", "@Grep /var/b", "@Grep /var/c"].map(count), [0, 0, 1]);
+}
+
+#[test]
+fn of_two_suggestions_that_exclude_each_other_the_one_that_saves_more_for_each_rule_wins() {
+    let with = |pair, one| {
+        suggested(&Setting::new(), &[("cat a | wc", pair), ("ls", one), ("cat b | ls", 0)])
+    };
+    // The order in which the two are compared changes from run to run.
+    for _ in 0..12 {
+        assert_eq!(with(19, 10), ["10 Bash(ls *)"]);
+        assert_eq!(with(21, 10), ["21 Bash(cat *)", "21 Bash(wc *)"]);
+    }
+}
+
+#[test]
+fn a_logged_call_is_judged_under_its_own_preset_as_one_that_was_asked_about() {
+    let rules = |call, preset| {
+        let history = [Answered { action: action(call), preset, allowed: true }];
+        let setting = Setting::new().mode(Mode::BypassPermissions);
+        let suggestions = setting.context(|context| suggest(context, &history));
+        suggestions.iter().map(|it| it.rule.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(rules("ls > a", Preset::ReadOnly), ["Edit(./a)", "Bash(ls *)"]);
+    assert_eq!(rules("ls > a", Preset::WorkspaceWrite), ["Bash(ls *)"]);
+    assert_eq!(rules("@Read a", Preset::ReadOnly), ["Read(./a)"]);
 }

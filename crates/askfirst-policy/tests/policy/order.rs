@@ -175,6 +175,8 @@ fn a_verdict_names_its_rule_or_the_exact_parts_that_none_covers() {
             &["tee 'a b'", ">c", "tee 'a b'"],
         ),
         ("nice sh -c 'make; é 1 $?'", "No rule covers `é 1 $?`.", &["é 1 $?"]),
+        ("sh -c ''''\"a; pwd; c\"", "No rule covers `a`, `c`.", &["a", "c"]),
+        ("sh -c ''''''\"a;b\"", "No rule covers `a`, `b`.", &["''''''\"a;b\""]),
         ("echo `echo \\`b\\``", "No rule covers `b`.", &["`echo \\`b\\``"]),
         ("a; timeout 1 rm b", "The deny rule Bash(rm *) matches `rm b`.", &["rm b"]),
         (

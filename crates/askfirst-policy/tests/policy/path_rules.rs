@@ -100,3 +100,10 @@ fn a_denied_link_hides_what_it_leads_to() {
     assert!(rules.applies(Treatment::Hidden, &real) && has_real(Treatment::Hidden));
     assert!(!rules.applies(Treatment::Writable, &real) && !has_real(Treatment::Writable));
 }
+
+#[test]
+fn a_rule_on_every_read_has_no_region_for_edits() {
+    let rules = Setting::new().ask(&["Read"]).context(PathRules::of);
+    assert_eq!(regions(&rules, Treatment::AskToRead), ["/ Some(0)"]);
+    assert!(rules.regions(Treatment::AskToEdit).is_empty());
+}

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use askfirst_policy::{FileSystem, HostFileSystem, Mode, TextOnly};
+
 use crate::setting::Setting;
 
 #[test]
@@ -120,6 +122,9 @@ fn a_redirect_is_a_read_or_an_edit_beside_its_command() {
         allow a 2>&1 >&2 <&0 3>&1- >&- >/dev/null </dev/null </dev/stdin <<<b < <(a) > >(a)
         allow a >/dev/stderr; echo b >/dev/stdout
         allow a < lock; for f in b c; do a > out/$f; done
+        allow for f in ~/app/out/a; do a > "$f"; done
+        ask   a > /dev/stdin
+        ask   a < /dev/stdout
         ask   a > b
         ask   a >&b
         ask   a <> b
@@ -162,6 +167,8 @@ fn any_argument_is_tried_as_a_path() {
         deny  git show HEAD:.env
         deny  git -C src diff ../.env
         deny  git -C secrets status
+        deny  git -C .env
+        allow sh -c secrets; a ~
         deny  git --git-dir secrets status
         deny  a ~/app/.env
         deny  a "$HOME/app/.env"
@@ -267,6 +274,7 @@ fn links_lead_neither_past_a_deny_nor_out_of_an_allow() {
         unknown cat /proc/self/cwd/key
         "#,
     );
+    setting.check(&format!("deny cat {}up/../ab.pem", "./".repeat(2042)));
     assert_eq!(setting.judge("@Read linked/a").paths(), [at("real/a")]);
     setting.check(&format!("deny cat {}key\nallow cat {}", "./".repeat(3000), "a/".repeat(3000)));
 }
@@ -281,5 +289,46 @@ fn a_deny_meets_a_name_however_its_accents_are_composed_and_an_allow_only_as_wri
         Setting::new()
             .allow(&[&format!("Edit({written})")])
             .check(&format!("allow @Write {written}\nask @Write {other}"));
+    }
+}
+
+#[test]
+fn a_glob_is_judged_by_where_its_pattern_leads_from_its_folder() {
+    Setting::new().check(
+        r#"
+        ask   @Glob {"pattern": "/*"}
+        allow @Glob {"path": "src", "pattern": "../lib/*"}
+        "#,
+    );
+    Setting::new().deny(&["Read(..)"]).check("deny @Read ../a");
+}
+
+#[test]
+fn a_stream_and_the_tail_of_a_plain_word_are_no_paths() {
+    Setting::new()
+        .allow(&["Bash"])
+        .deny(&["Read(//dev/**)", "Read(./.env)", "Read(./key)"])
+        .check("allow a /dev/null xx.env -fkey\ndeny a /dev/sda");
+}
+
+#[test]
+fn a_glob_that_could_end_in_the_folder_above_is_open_unless_it_is_after_hidden_files() {
+    Setting::new()
+        .mode(Mode::BypassPermissions)
+        .deny(&["Read(keys/*.pem)", "Bash(rm *)"])
+        .check("allow a .*\nunknown a b/.?");
+}
+
+#[test]
+fn a_path_is_followed_up_to_the_systems_longest() {
+    let padded = |start: &str, bytes: usize| format!("{start:a<bytes$}");
+    let resolves = |bytes| HostFileSystem.resolve(padded("/", bytes).as_ref()).is_some();
+    assert_eq!([4096, 4097, 5000].map(resolves), [true, false, false]);
+    assert!(HostFileSystem.has_links() && !TextOnly.has_links());
+
+    let setting = Setting::new().allow(&["Bash"]).deny(&["Read(./keys)"]);
+    setting.check(&format!("deny a {}", padded("keys/", 4096)));
+    for (verdict, bytes) in [("allow", 4096), ("unknown", 4097), ("unknown", 5000)] {
+        setting.check(&format!("{verdict} a {}*", padded("b/", bytes - 1)));
     }
 }

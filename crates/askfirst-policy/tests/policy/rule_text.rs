@@ -1,5 +1,7 @@
 //! Reading a rule's text.
 
+use std::hash::{BuildHasher, RandomState};
+
 use askfirst_policy::{MAX_RULE_BYTES, Rule, RuleList, RuleSet};
 
 #[test]
@@ -29,6 +31,7 @@ fn a_rule_that_could_have_no_effect_is_refused_with_the_cause() {
         ("Read({a,{b,c}})", "cannot nest"),
         ("Read({a,})", "is empty"),
         ("Read({a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b})", "more than 64"),
+        ("Read({a,b,c,d,e,f,g,h,i}{a,b,c,d,e,f,g,h})", "more than 64"),
         ("WebFetch(a.test)", "domain:HOST"),
         ("WebFetch(domain:https://a.test)", "no scheme"),
         ("WebFetch(domain:a.*)", "domain:HOST"),
@@ -85,6 +88,9 @@ fn a_set_holds_a_rule_once_on_each_list() {
         ["allow Read", "deny Read", "deny Edit"]
     );
     assert!(!set.is_empty() && RuleSet::default().is_empty());
+    let hasher = RandomState::new();
+    let hashes: Vec<u64> = set.iter().map(|(_, rule)| hasher.hash_one(rule)).collect();
+    assert!(hashes[0] == hashes[1] && hashes[1] != hashes[2]);
     let rule: Rule = serde_json::from_str(r#""Bash(ls)""#).unwrap();
     assert_eq!(serde_json::to_string(&rule).unwrap(), r#""Bash(ls)""#);
 }

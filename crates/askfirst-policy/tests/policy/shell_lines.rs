@@ -1,5 +1,7 @@
 //! How a line is split into commands. `rm` is denied, so each `deny` row shows that it was found.
 
+use askfirst_policy::Reading;
+
 use crate::setting::Setting;
 
 fn all_but_rm() -> Setting {
@@ -139,6 +141,7 @@ fn quotes_escapes_and_braces_do_not_disguise_a_program() {
         deny  for c in r; do "${c}m" x; done
         deny  $(cat <<'E'⏎rm⏎E⏎) x
         allow rmdir x; r m; "rm x"; '{rm,x}'; {rm} x; "" rm x; [ a ]
+        allow {rm}{,} x; a,b} x
         allow for c in a b; do $c x; done
         unknown r? x
         unknown /bin/r[m] x
@@ -425,4 +428,62 @@ fn what_another_shell_reads_differently_is_unknown_there() {
             .check(&format!("allow bash -c '{script}'\nunknown sh -c '{script}'"));
     }
     Setting::new().allow(&["Bash"]).check("allow sh -c 'a 2>&1 &>/dev/null'");
+}
+
+#[test]
+fn a_backslash_means_what_it_does_in_each_kind_of_quoting() {
+    all_but_rm().check(
+        r#"
+        allow   "r\m" x; a `b \"c\"`; a "`b \c`"; $'a\\' x; {"",rm} x; [a x
+        unknown bash <<E⏎\"rm\" x⏎E
+        "#,
+    );
+    let reading = Setting::new().context(|it| Reading::of(it, r#"$'\n\t\r\e\E\\\'\"'"#));
+    assert_eq!(reading.programs, ["\n\t\r\x1b\x1b\\'\""]);
+}
+
+#[test]
+fn only_cat_alone_with_a_quoted_heredoc_for_its_input_is_a_string() {
+    all_but_rm().check(
+        r#"
+        allow   $(cat <<'E'⏎b⏎E⏎) x
+        unknown $(cat 3<<'E'⏎b⏎E⏎) x
+        unknown $(a <<'E'⏎b⏎E⏎) x
+        unknown $(A=1 cat <<'E'⏎b⏎E⏎) x
+        unknown $(cat <<'E' &⏎b⏎E⏎) x
+        "#,
+    );
+}
+
+#[test]
+fn the_options_of_built_ins_shells_and_find_are_read_as_they_read_them() {
+    all_but_rm().check(
+        r#"
+        allow   mapfile -t c; eval -- a; trap a EXIT; trap DEBUG EXIT; rg a --pre
+        allow   bash -c -- a; bash --login -c a; bash --norc a.sh; find . -exec + \;
+        allow   for c in a; do while b; do $c x; done; done
+        deny    find . -fprintf a b -exec rm \;
+        unknown find . -exec a + -exec rm \;
+        unknown for c in a; do getopts a c; $c x; done
+        unknown pushd
+        unknown printf "$a" b c
+        unknown printf -v a -v b
+        unknown trap a ERR
+        unknown bash -c
+        "#,
+    );
+}
+
+#[test]
+fn each_wrapper_has_options_that_tune_it_and_others_that_take_a_value() {
+    all_but_rm().check(
+        r#"
+        allow time -p a; env --default-signal a; setsid -f a; ionice -c 3 a; taskset -c 0 a
+        allow chrt -b 0 a; flock -n b a; strace -f a; caffeinate -i a; xvfb-run -a a
+        deny  time -o a rm x
+        deny  parallel -j 4 rm
+        deny  exec -a a rm x
+        deny  xvfb-run -s a rm x
+        "#,
+    );
 }

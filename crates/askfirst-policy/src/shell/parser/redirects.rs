@@ -122,7 +122,7 @@ impl Parser<'_> {
             let piece = rest.split('\n').next().unwrap_or_default();
             self.at += rest.len().min(piece.len() + 1);
             line.push_str(piece);
-            let backslashes = piece.len() - piece.trim_end_matches('\\').len();
+            let backslashes = piece.bytes().rev().take_while(|byte| *byte == b'\\').count();
             if quoted || backslashes.is_multiple_of(2) {
                 return line;
             }

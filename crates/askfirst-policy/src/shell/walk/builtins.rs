@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::calls::Site;
 use super::{Flow, Walker};
 use crate::shell::word::{Count, is_name};
-use crate::shell::{Bases, Call, Span, Word};
+use crate::shell::{Bases, Call, Inner, Span, Word};
 
 /// Variables that change what words, `~` and `cd` mean.
 const STEERING: &[&str] = &["IFS", "HOME", "CDPATH", "GLOBIGNORE", "PWD", "cdpath"];
@@ -48,9 +48,6 @@ impl Walker<'_> {
                 return Some(self.stay());
             }
             "popd" => self.bases = self.bases.or_anywhere(),
-            "break" | "continue" => {
-                self.jumps = Some(self.jumps.as_ref().unwrap_or(&self.bases).or(&self.bases));
-            }
             "source" | "." => {
                 self.variables.clear();
                 self.check_script_file(arguments.iter().find(|word| word.text != "--"), span);
@@ -208,7 +205,7 @@ impl Walker<'_> {
                     continue;
                 }
             };
-            self.within(site, at..at + 1, false, |walker| {
+            self.within(site, Inner::Program(at), |walker| {
                 walker.assign_alone(assignment, &word.span)
             });
         }

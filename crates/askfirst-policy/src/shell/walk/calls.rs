@@ -6,7 +6,7 @@ use super::redirects::Streams;
 use super::wrapper_table::wrapper;
 use super::{Flow, Walker};
 use crate::shell::syntax::{Dialect, Node, RawWord};
-use crate::shell::{Call, Command, Effect, MAX_NESTING, Outer, Span, Word, base_name};
+use crate::shell::{Call, Command, Effect, Inner, MAX_NESTING, Outer, Span, Word, base_name};
 
 /// A command that is being looked at.
 pub(super) struct Site<'a> {
@@ -42,7 +42,7 @@ impl Walker<'_> {
 
     /// Gives a call the variables that were set for the commands around it.
     fn inherit(&mut self, call: &mut Call, span: &Span) -> bool {
-        let bytes = self.scope.assignments.iter().map(|word| word.text.len()).take(self.budget + 1);
+        let bytes = self.scope.assignments.iter().map(|word| word.text.len());
         let has_budget = self.must_spend(bytes.sum(), span);
         if has_budget {
             call.assignments.clone_from(&self.scope.assignments);
@@ -117,8 +117,7 @@ impl Walker<'_> {
     pub(super) fn within<T>(
         &mut self,
         site: &Site,
-        inner: Span,
-        is_script: bool,
+        inner: Inner,
         walk: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
         if self.scope.depth >= MAX_NESTING {
@@ -134,7 +133,7 @@ impl Walker<'_> {
             dialect: self.scope.dialect,
             depth: self.scope.depth + 1,
             assignments: site.call.assignments.clone(),
-            outer: Some(Rc::new(Outer { call, inner, is_script, bytes: site.span.len(), outer })),
+            outer: Some(Rc::new(Outer { call, inner, bytes: site.span.len(), outer })),
         };
         let around = std::mem::replace(&mut self.scope, scope);
         let result = walk(self);
@@ -156,7 +155,7 @@ impl Walker<'_> {
         {
             self.unknown("the command that it runs cannot be told from its options", site.span);
         }
-        let flow = self.within(site, start..start + words.len(), false, |walker| {
+        let flow = self.within(site, Inner::Program(start), |walker| {
             let mut call = Call { words, assignments: site.call.assignments.clone() };
             assignments.iter().for_each(|word| walker.assign(word.clone(), &mut call));
             walker.dispatch(call, site.streams, &span)

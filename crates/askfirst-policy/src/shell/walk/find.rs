@@ -55,7 +55,7 @@ impl Walker<'_> {
                     self.arguments(site, own_start..at);
                     let (length, may_end_early) = self.action(site, at, runner.ends_with("dir"));
                     may_run |= may_end_early;
-                    at = words.len().min(at + length + 1);
+                    at += length;
                     own_start = at;
                 }
                 Some("-fprintf") => at += 2,

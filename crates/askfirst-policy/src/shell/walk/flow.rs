@@ -118,19 +118,12 @@ impl Walker<'_> {
         let before = state(self);
         round(self);
         self.bases = self.bases.or(&before.0);
-        self.land_jumps();
         if state(self) != before && self.must_spend(span.len(), span) {
             if self.bases != before.0 {
                 self.bases = self.bases.or_anywhere();
             }
             self.variables.clear();
             round(self);
-        }
-    }
-
-    fn land_jumps(&mut self) {
-        if let Some(jumps) = &self.jumps {
-            self.bases = self.bases.or(jumps);
         }
     }
 
@@ -151,7 +144,6 @@ impl Walker<'_> {
             };
             if value.count() == Count::One {
                 round(self);
-                self.land_jumps();
             } else {
                 self.repeat(span, round);
             }

@@ -15,9 +15,9 @@ impl Walker<'_> {
         while let Some(option) = words.get(at).filter(|word| word.text.starts_with('-')) {
             let length = if VALUED.contains(&option.text.as_str()) { 2 } else { 1 };
             let given = &words[at..words.len().min(at + length)];
+            self.arguments(site, at..at + given.len());
             match (option.text.as_str(), given) {
                 ("-C", [_, folder]) => {
-                    self.arguments(site, at + 1..at + 2);
                     self.bases = self.moved(&self.bases, folder);
                     if !self.bases.are_inside(self.context.workspace) {
                         let words = vec![Word::new("cd", option.span.clone()), folder.clone()];
@@ -25,10 +25,7 @@ impl Walker<'_> {
                     }
                 }
                 ("--no-pager" | "-P", _) => {}
-                _ => {
-                    self.arguments(site, at..at + given.len());
-                    kept.extend_from_slice(given);
-                }
+                _ => kept.extend_from_slice(given),
             }
             if given.iter().any(|word| word.text.to_ascii_lowercase().contains("alias.")) {
                 self.may_run("an alias can stand for any command", site.span);

@@ -29,7 +29,6 @@ pub(crate) fn read(context: &Context, line: &str, cwd: Option<&Path>) -> Vec<Par
         line,
         parts: Vec::with_capacity(8),
         bases: Bases::at(context.cwd),
-        jumps: None,
         variables: Vec::new(),
         is_tampered: false,
         scope: Scope { dialect: Dialect::Bash, depth: 0, assignments: Vec::new(), outer: None },
@@ -52,8 +51,6 @@ struct Walker<'a> {
     parts: Vec<Part>,
     /// Where the next command runs.
     bases: Bases,
-    /// Where a `break` or `continue` may have run.
-    jumps: Option<Bases>,
     /// The `for` variables whose value is known.
     variables: Vec<(String, Word)>,
     /// The line may have changed how words, `~` or `cd` work.
@@ -75,7 +72,8 @@ struct Scope {
     outer: Option<Rc<Outer>>,
 }
 
-/// Where the shell may be after a command, by how that ended.
+/// Where the shell may be after a command, by how that ended. Any `cd` may fail, so the two together
+/// hold every folder on the way, and a `break` needs no care.
 struct Flow {
     ok: Bases,
     failed: Bases,

@@ -5,7 +5,7 @@ use super::{Flow, Walker};
 use crate::shell::parser::{Origin, parse};
 use crate::shell::syntax::Dialect;
 use crate::shell::word::Count;
-use crate::shell::{Effect, Span, Word};
+use crate::shell::{Effect, Inner, Span, Word};
 use crate::wildcard::Token;
 
 const NOT_LITERAL: &str = "it runs code that is not written in the line";
@@ -171,7 +171,7 @@ impl Walker<'_> {
         let written = self.line.get(span.clone()).filter(|it| it.len() <= 2 * text.len() + 2);
         let offset = written.and_then(|written| written.find(&text));
         let origin = offset.map_or(Origin::Within(span.clone()), |at| Origin::At(span.start + at));
-        self.within(site, inner, true, |walker| {
+        self.within(site, Inner::Script(inner), |walker| {
             walker.scope.dialect = dialect;
             let list = parse(&text, origin, dialect, walker.scope.depth, &mut walker.parts);
             walker.list(&list)
