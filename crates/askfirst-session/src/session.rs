@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     pub(crate) tickets: AtomicU64,
     /// It holds rules that live only in memory.
     pub(crate) has_session_rules: AtomicBool,
+    /// Nothing that an earlier server left pending is still open.
+    pub(crate) is_settled: AtomicBool,
 }
 
 /// One consistent look at a session.

@@ -108,6 +108,7 @@ pub(crate) fn spawn(
         approvers: Arc::default(),
         tickets: AtomicU64::new(0),
         has_session_rules: AtomicBool::new(false),
+        is_settled: AtomicBool::new(mark.pending_from.is_none()),
     });
     let mut actor = Box::new(Actor {
         shared: shared.clone(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use askfirst_policy::{Action, Authority};
 use askfirst_wire::{DecidedBy, Event, EventBody, Outcome, PermissionRequest};
@@ -43,6 +44,7 @@ impl Actor {
         self.update_status();
         let _ = self.flush().await;
         self.last_approval = None;
+        self.shared.is_settled.store(true, Ordering::Release);
         Ok(())
     }
 

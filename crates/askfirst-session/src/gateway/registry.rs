@@ -69,13 +69,20 @@ impl Gateway {
         id: String,
         describe: impl FnOnce(&Self) -> Result<NewSession, SessionError> + Send + 'static,
     ) -> Result<Session, SessionError> {
-        if let Some(session) = self.registry.get(&id) {
-            return Ok(session);
-        }
-        let gateway = self.clone();
-        let (session, ready) = blocking(move || gateway.enter(id, describe)).await?;
-        if let Some(ready) = ready {
-            ready.await.unwrap_or(Err(SessionError::Closed))?;
+        let (session, ready) = match self.registry.get(&id) {
+            Some(session) => (session, None),
+            None => {
+                let gateway = self.clone();
+                blocking(move || gateway.enter(id, describe)).await?
+            }
+        };
+        match ready {
+            Some(ready) => ready.await.unwrap_or(Err(SessionError::Closed))?,
+            // Another caller is bringing it back, and its dead requests may not be settled yet.
+            None if !session.shared.is_settled.load(Ordering::Acquire) => {
+                session.request(Message::Flush).await?;
+            }
+            None => {}
         }
         Ok(session)
     }

@@ -5,3 +5,4 @@ mod fixture;
 mod host;
 mod limits;
 mod permits;
+mod recovery;
