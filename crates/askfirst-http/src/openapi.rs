@@ -2,8 +2,8 @@
 
 use askfirst_wire::api::ApiError;
 use askfirst_wire::{ClientCommand, ErrorBody};
-use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use crate::access::Role;
@@ -61,13 +61,21 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Value {
         "responses": { status.to_string(): success, "4XX": refusal, "5XX": refusal },
     });
     if let Some(of) = route.body {
+        let body = of(schemas);
+        // No body reads as `{}`.
+        let required = has_required_fields(&body, schemas);
         operation["requestBody"] =
-            json!({ "required": true, "content": content("application/json", of(schemas).into()) });
+            json!({ "required": required, "content": content("application/json", body.into()) });
     }
     if route.role == Role::Anyone {
         operation["security"] = json!([]);
     }
     operation
+}
+
+fn has_required_fields(reference: &Schema, schemas: &SchemaGenerator) -> bool {
+    let name = reference.get("$ref").and_then(|path| path.as_str()?.rsplit('/').next());
+    name.and_then(|name| schemas.definitions().get(name)?.get("required")).is_some()
 }
 
 fn parameters(route: &Route, schemas: &mut SchemaGenerator) -> Vec<Value> {

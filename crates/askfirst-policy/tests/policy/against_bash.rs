@@ -35,7 +35,10 @@ impl Scratch {
             fs::write(bin.join(stub), script).unwrap();
             fs::set_permissions(bin.join(stub), fs::Permissions::from_mode(0o755)).unwrap();
         }
-        WRAPPERS.iter().for_each(|name| symlink(system(name), bin.join(name)).unwrap());
+        // The reader takes `$(cat <<'E' …)` for the string that the real `cat` makes of it.
+        for name in WRAPPERS.iter().chain(&["cat"]) {
+            symlink(system(name), bin.join(name)).unwrap();
+        }
         // A program that is not there would have been started if it were.
         let handler = format!(
             "command_not_found_handle() {{ printf '%q\\n' \"$1\" >>'{log}'; return 127; }}"
@@ -102,7 +105,6 @@ fn bash_runs_and_writes_nothing_that_the_reader_did_not_report() {
                 .programs
                 .iter()
                 .any(|it| it == name || !is_plain(name) && (!is_plain(it) || it.is_empty()))
-                || name == "cat" && line.contains("<<")
         };
         if !started.iter().all(is_reported) || !written.iter().all(|it| reading.writes.contains(it))
         {

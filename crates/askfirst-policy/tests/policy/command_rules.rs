@@ -275,8 +275,8 @@ fn one_open_word_is_one_lead_or_one_option_and_a_list_is_any_words() {
         allow   a "${x:-d}"
         unknown find . -exec a {} +
         allow   find . -exec a {} \;
-        unknown shopt -s nullglob; a x* b c
         "#,
     );
+    denying("a b c").check("allow a x* d\nunknown shopt -s nullglob; a x* d b c");
     denying("PROFILE=prod *").check("unknown read PROFILE");
 }

@@ -141,7 +141,7 @@ fn quotes_escapes_and_braces_do_not_disguise_a_program() {
         deny  for c in r; do "${c}m" x; done
         deny  $(cat <<'E'⏎rm⏎E⏎) x
         allow rmdir x; r m; "rm x"; '{rm,x}'; {rm} x; "" rm x; [ a ]
-        allow {rm}{,} x; a,b} x
+        allow {rm}{,} x; a,{b}} x
         allow for c in a b; do $c x; done
         unknown r? x
         unknown /bin/r[m] x
