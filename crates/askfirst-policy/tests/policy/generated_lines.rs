@@ -3,7 +3,7 @@
 //! They are run for real, so nothing here spells a path outside the scratch folder, and the only
 //! programs are the stubs and the wrappers that start them.
 
-pub const STUBS: [&str; 5] = ["pa", "pb", "pc", "pd", "cat"];
+pub const STUBS: [&str; 4] = ["pa", "pb", "pc", "pd"];
 pub const WRAPPERS: [&str; 9] =
     ["bash", "sh", "env", "nice", "nohup", "stdbuf", "timeout", "xargs", "find"];
 
