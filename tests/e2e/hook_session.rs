@@ -56,7 +56,7 @@ async fn a_prompt_is_answered_in_the_inbox_or_in_the_terminal_and_goes_from_both
     printed(server.run(&["allow", &id, "--input", &edit]).await);
 
     prompt(&mut terminal, &mut inbox, &dialog("d")).await;
-    terminal.press("\r").await;
+    terminal.dismiss(&dialog("d"), "\r").await;
     assert_eq!(ending(&mut inbox).await["message"], "Allowed in the agent's own prompt");
     prompt(&mut terminal, &mut inbox, &dialog("e")).await;
     // Up to "No", and Tab to say why. The turn goes on.
@@ -64,13 +64,12 @@ async fn a_prompt_is_answered_in_the_inbox_or_in_the_terminal_and_goes_from_both
         terminal.press(keys).await;
         terminal.shows(echo).await;
     }
-    terminal.press("\r").await;
+    terminal.dismiss(&dialog("e"), "\r").await;
     let frame = inbox.next().await.unwrap().data;
     assert_eq!(frame["outcome"], "cancelled", "{frame}");
     prompt(&mut terminal, &mut inbox, &dialog("f")).await;
-    terminal.press("\x1b").await;
+    terminal.dismiss(&dialog("f"), "\x1b").await;
     assert_eq!(ending(&mut inbox).await["outcome"], "cancelled");
-    terminal.until(|screen| !screen.contains(PROMPT)).await;
 
     let written = ["a", "b", "c", "d", "e", "f"].map(|name| server.read(name).unwrap_or_default());
     assert_eq!(written, ["a", "", "edited", "d", "", ""]);
@@ -97,7 +96,7 @@ async fn a_question_a_plan_and_a_stop_work_from_the_inbox() {
     printed(server.run(&["allow", &id, "--answer", "Green"]).await);
     prompt(&mut terminal, &mut inbox, "1. Small").await;
     assert!(told_model(&server, r#""Which colour?"="Green""#));
-    terminal.press("\r").await;
+    terminal.dismiss("1. Small", "\r").await;
     assert_eq!(ending(&mut inbox).await["behavior"], "allow");
 
     let id = prompt(&mut terminal, &mut inbox, "Exit plan mode?").await;
@@ -162,7 +161,7 @@ async fn with_the_server_down_the_rules_hold_and_claude_codes_own_prompt_takes_t
     let screen = terminal.shows(&format!("{PROMPT} proceed?")).await;
     assert!(screen.contains("askfirst: ") && screen.contains("Bash(ls -a)"), "{screen}");
     assert_eq!(machine.git(&["tag"]), "a\n");
-    terminal.press("\r").await;
+    terminal.dismiss(&format!("{PROMPT} proceed?"), "\r").await;
     terminal.shows(&format!("{PROMPT} create b?")).await;
     assert!(!told_model(&machine, "swordfish"));
 

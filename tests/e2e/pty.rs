@@ -6,10 +6,13 @@ use std::time::Duration;
 use askfirst_tests::{Machine, system_program, within};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::time::{Instant, timeout_at};
 
 const ROWS: u16 = 60;
 const COLUMNS: u16 = 160;
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A key that has had no effect after this long was dropped.
+const KEY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Dropping it hangs the terminal up.
 pub struct Terminal {
@@ -35,22 +38,46 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).await.unwrap();
     }
 
+    /// Presses `key` until `dialog` has left the screen. Claude Code drops an answer that comes
+    /// just after a dialog opens, and shows no sign of when it starts to listen.
+    pub async fn dismiss(&mut self, dialog: &str, key: &str) {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            self.press(key).await;
+            if self.watch(KEY_PATIENCE, |screen| !screen.contains(dialog)).await.is_ok() {
+                return;
+            }
+        }
+        panic!("the dialog stayed:\n{}", self.screen().contents());
+    }
+
     pub fn screen(&self) -> &vt100::Screen {
         self.emulator.screen()
     }
 
     /// Waits until the screen's text is `wanted`, and gives it.
     pub async fn until(&mut self, wanted: impl Fn(&str) -> bool) -> String {
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let seen = self.watch(PATIENCE, wanted).await;
+        seen.unwrap_or_else(|text| panic!("the screen stayed at:\n{text}"))
+    }
+
+    /// Gives the screen's text: `Ok` once it is `wanted`, `Err` when `patience` has run out.
+    async fn watch(
+        &mut self,
+        patience: Duration,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<String, String> {
+        let deadline = Instant::now() + patience;
         let mut chunk = [0; 4096];
         loop {
             let text = self.screen().contents();
             if wanted(text.trim_end()) {
-                return text;
+                return Ok(text);
             }
-            match tokio::time::timeout_at(deadline, self.output.read(&mut chunk)).await {
+            match timeout_at(deadline, self.output.read(&mut chunk)).await {
                 Ok(Ok(length @ 1..)) => self.emulator.process(&chunk[..length]),
-                _ => panic!("the screen stayed at:\n{text}"),
+                Ok(_) => panic!("the program ended at:\n{text}"),
+                Err(_) => return Err(text),
             }
         }
     }
