@@ -80,6 +80,11 @@ impl<'a> Context<'a> {
         if word.at_home { self.expand_home(path) } else { path.into() }
     }
 
+    /// Whether deny and ask rules and guards must take a name in any case.
+    pub(crate) fn ignores_case(&self) -> bool {
+        self.home.into_iter().chain([self.workspace]).any(|folder| self.files.ignores_case(folder))
+    }
+
     pub(crate) fn is_agent_file(&self, path: &Path) -> bool {
         self.agent_files.iter().any(|folder| path.starts_with(folder))
     }

@@ -19,6 +19,12 @@ pub trait FileSystem: Send + Sync {
         true
     }
 
+    /// Whether `.ENV` opens `.env` in this resolved folder, as on macOS and on the folders that it
+    /// or Windows shares with Linux.
+    fn ignores_case(&self, _folder: &Path) -> bool {
+        false
+    }
+
     /// Whether something is at this resolved path.
     fn exists(&self, path: &Path) -> bool;
 
@@ -80,6 +86,19 @@ impl FileSystem for HostFileSystem {
         let (mut resolved, mut links_left) = (base.to_owned(), MAX_LINKS);
         follow(&mut resolved, path, &mut links_left)?;
         Some(resolved)
+    }
+
+    fn ignores_case(&self, folder: &Path) -> bool {
+        // The name of a mount point is on the disk above it, so the sample comes from inside.
+        let names = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
+        let mut respelled = names.filter_map(|name| {
+            [name.to_ascii_uppercase(), name.to_ascii_lowercase()]
+                .into_iter()
+                .find(|it| *it != name)
+        });
+        // In an empty folder, the system's custom is all there is to go by.
+        let custom = cfg!(any(target_os = "macos", windows));
+        respelled.next().map_or(custom, |name| self.exists(&folder.join(name)))
     }
 
     fn exists(&self, path: &Path) -> bool {

@@ -84,6 +84,8 @@ pub(crate) fn runs_later(path: &[Name], workspace: &Path) -> bool {
         Name::Known(text) => GUARDED_NAMES.iter().any(|guarded| text.eq_ignore_ascii_case(guarded)),
         // Or every `ls *` and `*.json` would ask, for the few guarded names without a dot.
         Name::Shape([Token::Star, ..]) => false,
-        Name::Shape(_) => GUARDED_NAMES.iter().any(|guarded| name.could_be(guarded)),
+        Name::AnyCase(_) | Name::Shape(_) => {
+            GUARDED_NAMES.iter().any(|guarded| name.could_be(guarded))
+        }
     })
 }

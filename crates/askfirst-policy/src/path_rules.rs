@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::names::{Name, names};
+use crate::names::{Name, below, names};
 use crate::places::{Alias, Places, aliases};
 use crate::rule::Access;
 use crate::{CREDENTIAL_STORES, Context, Preset, Rule, RuleList, RuleSet, guard};
@@ -58,6 +58,7 @@ pub struct PathRules {
     credentials: Vec<PathBuf>,
     rules: Arc<RuleSet>,
     aliases: Vec<Alias>,
+    ignores_case: bool,
 }
 
 impl PathRules {
@@ -77,6 +78,7 @@ impl PathRules {
             credentials: stores.collect(),
             rules: Arc::new(rules.map(|(list, rule)| (list, rule.clone())).collect()),
             aliases: aliases(context),
+            ignores_case: context.ignores_case(),
         }
     }
 
@@ -121,37 +123,48 @@ impl PathRules {
     /// that ends in a wildcard, such as `Read(~/notes/*)`, is what matches it.
     pub fn applies(&self, treatment: Treatment, path: &Path) -> bool {
         let mut guarded = self.protected.iter().chain(&self.credentials);
-        treatment == Treatment::Hidden && guarded.any(|root| path.starts_with(root))
+        treatment == Treatment::Hidden && guarded.any(|root| self.is_under(path, root))
             || !self.rules_on(treatment, path).is_empty()
     }
 
     /// Whether this path is under one of the [`GUARDED_NAMES`](crate::GUARDED_NAMES).
     pub fn is_guarded(&self, path: &Path) -> bool {
-        guard::runs_later(&names(path).collect::<Vec<_>>(), &self.workspace)
+        guard::runs_later(&self.spellings(path), &self.workspace)
     }
 
     /// Whether an allowed Glob or Grep that starts at `root` may show `path`. It may not when the
     /// path is denied, or when reading it would ask and `root` did not ask for the same reason.
     pub fn may_show(&self, root: &Path, path: &Path) -> bool {
         let was_asked = |rule: &Rule| self.rules_on(Treatment::AskToRead, root).contains(rule);
-        !self.protected.iter().any(|folder| path.starts_with(folder))
+        !self.protected.iter().any(|folder| self.is_under(path, folder))
             && self
                 .credentials
                 .iter()
-                .all(|store| !path.starts_with(store) || root.starts_with(store))
+                .all(|store| !self.is_under(path, store) || self.is_under(root, store))
             && self.rules_on(Treatment::Hidden, path).is_empty()
             && self.rules_on(Treatment::AskToRead, path).iter().all(was_asked)
+    }
+
+    fn spellings<'p>(&self, path: &'p Path) -> Vec<Name<'p>> {
+        names(path).map(|name| name.spelled(self.ignores_case)).collect()
+    }
+
+    fn is_under(&self, path: &Path, folder: &Path) -> bool {
+        match self.ignores_case {
+            true => below(&self.spellings(path), folder).is_some(),
+            false => path.starts_with(folder),
+        }
     }
 
     fn rules_on(&self, treatment: Treatment, path: &Path) -> Vec<Rule> {
         let (list, access) = treatment.source();
         let places =
             Places { rules: &[&self.rules], workspace: &self.workspace, home: self.home() };
-        let path: Vec<Name> = names(path).collect();
         if list == RuleList::Allow {
+            let path: Vec<Name> = names(path).collect();
             return places.allowing(access, &path).into_iter().cloned().collect();
         }
-        let found = places.restricting(&path, &self.aliases).into_iter();
+        let found = places.restricting(&self.spellings(path), &self.aliases).into_iter();
         let wanted = found.filter(|(own, rule)| *own == list && rule.access() == Some(access));
         wanted.map(|(_, rule)| rule.clone()).collect()
     }

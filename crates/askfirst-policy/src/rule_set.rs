@@ -1,5 +1,6 @@
 //! Rules in their lists, indexed so that a verdict looks only at those that could match.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use crate::names::Name;
@@ -85,7 +86,9 @@ impl RuleSet {
             }
             Target::Command(pattern) => {
                 let index = match pattern.program() {
-                    Some(program) => side.by_program.entry(base_name(program).into()).or_default(),
+                    Some(program) => {
+                        side.by_program.entry(program_key(program).into()).or_default()
+                    }
                     None => &mut side.any_program,
                 };
                 index.insert(
@@ -152,8 +155,10 @@ impl RuleSet {
             Some((option, _)) if restricts => option,
             _ => &word.text,
         });
-        let own =
-            call.words.first().and_then(|program| side.by_program.get(base_name(&program.text)));
+        let own = call
+            .words
+            .first()
+            .and_then(|program| side.by_program.get(&*program_key(&program.text)));
         let mut found = Vec::new();
         for index in own.into_iter().chain([&side.any_program]) {
             index.find((!has_open).then(|| keys.clone()), &mut found);
@@ -183,6 +188,15 @@ impl RuleSet {
             .paths
             .find(is_known.then(|| known.flat_map(PathPattern::keys_of)), &mut found);
         self.numbered(found)
+    }
+}
+
+fn program_key(program: &str) -> Cow<'_, str> {
+    match base_name(program) {
+        name if name.contains(|it: char| it.is_ascii_uppercase()) => {
+            name.to_ascii_lowercase().into()
+        }
+        name => name.into(),
     }
 }
 

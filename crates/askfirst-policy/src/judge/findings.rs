@@ -46,6 +46,7 @@ pub(super) struct Findings<'a> {
     /// The rule that allows every call of the tool.
     pub(super) blanket: Option<&'a Rule>,
     pub(super) aliases: OnceCell<Vec<Alias>>,
+    pub(super) ignores_case: OnceCell<bool>,
     level: Level,
     reason: Reason,
     spans: Vec<(Level, Span)>,
@@ -64,6 +65,7 @@ impl<'a> Findings<'a> {
             is_covered,
             blanket: None,
             aliases: OnceCell::new(),
+            ignores_case: OnceCell::new(),
             level: Level::Free,
             reason: Reason::NoEffect,
             spans: Vec::new(),

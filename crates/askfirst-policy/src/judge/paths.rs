@@ -156,7 +156,7 @@ impl<'a> Findings<'a> {
         for path in resolved.iter().chain(other) {
             let is_file = || usage != Use::Argument { is_surely_path: false } || files.exists(path);
             let part = || shorten(&path.to_string_lossy());
-            for hit in self.hits(usage, &names(path).collect::<Vec<_>>()) {
+            for hit in self.hits(usage, names(path).collect()) {
                 match hit {
                     // `Read` alone would otherwise deny `git status` for its word `status`.
                     Hit::Rule(_, rule) | Hit::MayEdit(rule)
@@ -180,17 +180,23 @@ impl<'a> Findings<'a> {
         resolved
     }
 
-    fn hits(&self, usage: Use, path: &[Name]) -> Vec<Hit<'a>> {
+    fn hits(&self, usage: Use, mut path: Vec<Name>) -> Vec<Hit<'a>> {
         let context = self.context;
+        let is_under =
+            |folders: &[PathBuf], path: &[Name]| folders.iter().any(|it| below(path, it).is_some());
+        let is_known = path.iter().all(|name| matches!(name, Name::Known(_)));
+        let is_agent_file = is_known && is_under(context.agent_files, &path);
+        let ignores_case = *self.ignores_case.get_or_init(|| context.ignores_case());
+        path.iter_mut().for_each(|name| *name = name.spelled(ignores_case));
+        let path = &path;
+
         let aliases = self.aliases.get_or_init(|| aliases(context));
         let rules = Places::of(context).restricting(path, aliases).into_iter();
         let mut hits: Vec<Hit> = rules.filter_map(|(list, rule)| hit(usage, list, rule)).collect();
-        let is_under = |folders: &[PathBuf]| folders.iter().any(|it| below(path, it).is_some());
-        if is_under(context.protected) {
+        if is_under(context.protected, path) {
             hits.push(Hit::Protected);
         }
-        let is_known = path.iter().all(|name| matches!(name, Name::Known(_)));
-        if context.authority.is_full_access() || is_known && is_under(context.agent_files) {
+        if context.authority.is_full_access() || is_agent_file {
             return hits;
         }
         if guard::is_credential(path, context.home) {
@@ -236,7 +242,7 @@ impl<'a> Findings<'a> {
             let written = fold(&base.logical.join(&folder));
             for start in real.iter().filter(|real| **real != written).chain([&written]) {
                 let path: Vec<Name> = names(start).chain(globs.iter().copied()).collect();
-                for hit in self.hits(usage, &path) {
+                for hit in self.hits(usage, path) {
                     self.could_meet(span, || match hit {
                         Hit::Rule(_, rule) | Hit::MayEdit(rule) => format!("the rule {rule}"),
                         Hit::Protected => "askfirst's own data or configuration".into(),

@@ -59,6 +59,9 @@ impl PathPattern {
     /// `é` is one character or two, and a rule's author cannot see which of them a name has.
     pub(super) fn parse(text: &str) -> Result<Vec<Self>, String> {
         let mut patterns = Self::as_written(text)?;
+        if text.is_ascii() {
+            return Ok(patterns);
+        }
         let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
         for form in forms.iter().filter(|form| *form != text) {
             let others = Self::as_written(form)?.into_iter();

@@ -254,7 +254,8 @@ impl CommandPattern {
         let Some((program, arguments)) = call.words.split_first() else { return false };
         let names = [program.text.as_str(), base_name(&program.text)];
         let is_program = match &own.text {
-            Wildcard::Literal(own) => base_name(own) == names[1],
+            // On some disks `GIT` starts git.
+            Wildcard::Literal(own) => base_name(own).eq_ignore_ascii_case(names[1]),
             Wildcard::Tokens(own) => {
                 let own = own.strip_prefix(&[Token::Char('.'), Token::Char('/')]).unwrap_or(own);
                 names.iter().any(|name| describes(own, name.trim_start_matches("./")))

@@ -6,6 +6,7 @@ mod cases;
 mod command_rules;
 mod folders;
 mod generated_lines;
+mod letter_case;
 mod limits;
 mod offers;
 mod order;

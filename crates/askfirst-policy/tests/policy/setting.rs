@@ -14,20 +14,29 @@ pub struct Setting {
     pub stage: Stage,
     /// Holds `home`, `home/app`, which is the workspace, and the server's `data`.
     pub top: PathBuf,
-    pub disk: Option<tempfile::TempDir>,
+    pub files: &'static dyn FileSystem,
+    /// Removes `top` when it is dropped.
+    pub _disk: Option<tempfile::TempDir>,
 }
 
 impl Setting {
     pub fn new() -> Self {
         let stage = Stage::Whole { sandbox: false };
-        Self { rules: RuleSet::default(), mode: Mode::Default, stage, top: "/".into(), disk: None }
+        Self {
+            rules: RuleSet::default(),
+            mode: Mode::Default,
+            stage,
+            top: "/".into(),
+            files: &TextOnly,
+            _disk: None,
+        }
     }
 
     pub fn on_disk() -> Self {
         let disk = tempfile::tempdir().unwrap();
         let top = disk.path().canonicalize().unwrap();
         std::fs::create_dir_all(top.join("home/app")).unwrap();
-        Self { top, disk: Some(disk), ..Self::new() }
+        Self { top, files: &HostFileSystem, _disk: Some(disk), ..Self::new() }
     }
 
     pub fn with(mut self, list: RuleList, rules: &[&str]) -> Self {
@@ -60,7 +69,6 @@ impl Setting {
     }
 
     pub fn context<T>(&self, use_context: impl FnOnce(&Context) -> T) -> T {
-        let files: &dyn FileSystem = if self.disk.is_some() { &HostFileSystem } else { &TextOnly };
         let (workspace, home) = (self.workspace(), self.top.join("home"));
         use_context(&Context {
             authority: self.mode.into(),
@@ -70,7 +78,7 @@ impl Setting {
             agent_files: &[home.join(".claude/plans")],
             disabled_mcp_servers: &["off".into()],
             rules: &[&self.rules],
-            ..Context::new(&workspace, files)
+            ..Context::new(&workspace, self.files)
         })
     }
 
