@@ -81,13 +81,23 @@ impl Database {
         outlast: Outlast,
         write: impl FnOnce(&Connection) -> Fallible<T>,
     ) -> Result<T, StoreError> {
+        self.write_pages(0, outlast, write)
+    }
+
+    /// Like [`write`](Self::write), for about so many `pages` more than a small one.
+    pub(super) fn write_pages<T>(
+        &self,
+        pages: usize,
+        outlast: Outlast,
+        write: impl FnOnce(&Connection) -> Fallible<T>,
+    ) -> Result<T, StoreError> {
         let mut writer = self.writer.lock();
-        writer.unsynced_pages += PAGES_PER_WRITE;
         if writer.unsynced_pages >= CHECKPOINT_PAGES {
             writer.unsynced_pages = 0;
             // If it fails, the log grows until SQLite's own checkpoint.
             let _ = writer.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
         }
+        writer.unsynced_pages += PAGES_PER_WRITE + pages;
         let db = &writer.connection;
         let transact = || {
             db.busy_timeout(BUSY_TIMEOUT)?;
@@ -104,20 +114,20 @@ impl Database {
         result.map_err(StoreError::failed)
     }
 
-    /// Like [`write`](Self::write) for about so many `pages`, unless that would wait for another
-    /// writer or for a checkpoint. It only copies to the system's cache.
-    pub(crate) fn try_write(
+    /// Like [`write_pages`](Self::write_pages), unless that would wait for another writer or for a
+    /// checkpoint. It only copies to the system's cache.
+    pub(super) fn try_write(
         &self,
         pages: usize,
         write: impl FnOnce(&Connection) -> Fallible<()>,
     ) -> Option<Result<(), StoreError>> {
         let mut writer = self.writer.try_lock()?;
-        writer.unsynced_pages += PAGES_PER_WRITE + pages;
         if writer.unsynced_pages >= CHECKPOINT_PAGES {
             return None;
         }
-        let db = &writer.connection;
+        let Writer { connection: db, unsynced_pages } = &mut *writer;
         db.busy_timeout(Duration::ZERO).and_then(|()| run(db, "BEGIN IMMEDIATE")).ok()?;
+        *unsynced_pages += PAGES_PER_WRITE + pages;
         Some(commit(db, write).map_err(StoreError::failed))
     }
 }
@@ -136,7 +146,7 @@ fn commit<T>(db: &Connection, write: impl FnOnce(&Connection) -> Fallible<T>) ->
 }
 
 /// An up-to-date database, and the lock that keeps other processes from starting meanwhile.
-pub(super) fn open_writer(data_dir: &Path) -> Fallible<(Connection, File)> {
+fn open_writer(data_dir: &Path) -> Fallible<(Connection, File)> {
     create_private_dir(data_dir)?;
     let starting = private_options().open(data_dir.join("start.lock"))?;
     starting.lock()?;
@@ -155,7 +165,7 @@ pub(super) fn open_writer(data_dir: &Path) -> Fallible<(Connection, File)> {
     Ok((writer, starting))
 }
 
-pub(super) fn connect(path: &Path, access: OpenFlags) -> Fallible<Connection> {
+fn connect(path: &Path, access: OpenFlags) -> Fallible<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(48);
@@ -163,7 +173,7 @@ pub(super) fn connect(path: &Path, access: OpenFlags) -> Fallible<Connection> {
 }
 
 /// Refuses a database that a newer askfirst has written.
-pub(super) fn check_version(connection: &Connection) -> Fallible<usize> {
+fn check_version(connection: &Connection) -> Fallible<usize> {
     let (found, known) =
         (connection.query_row("PRAGMA user_version", [], |row| row.get(0))?, MIGRATIONS.len());
     if found > known {

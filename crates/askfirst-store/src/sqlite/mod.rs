@@ -19,7 +19,7 @@ use self::hook_files::HookFiles;
 use self::owner::Owner;
 
 /// About a millisecond's work.
-const QUICK_COMMIT_BYTES: usize = 256 * 1024;
+const QUICK_COMMIT_PAGES: usize = 64;
 
 /// `askfirst.db` in a data folder, in WAL mode. Several processes may share the folder.
 ///
@@ -84,6 +84,14 @@ fn append(db: &rusqlite::Connection, batches: &[Batch]) -> Fallible<()> {
     })
 }
 
+/// About how many pages the batches take, and what they must outlast.
+fn weigh(batches: &[Batch]) -> (usize, Outlast) {
+    let chunks = batches.iter().flat_map(|batch| &batch.chunks);
+    let bytes: usize = chunks.map(|(chunk, _)| chunk.text.len()).sum();
+    let is_durable = batches.iter().any(|batch| batch.durable);
+    (batches.len() + bytes / PAGE_BYTES, if is_durable { Outlast::PowerCut } else { Outlast::Kill })
+}
+
 fn unopened(data_dir: &Path, error: &dyn std::fmt::Display) -> StoreError {
     StoreError::failed(format!(
         "cannot open {}: {error}",
@@ -121,19 +129,17 @@ impl Store for SqliteStore {
     fn commit(&self, batches: &[Batch]) -> Result<(), StoreError> {
         // First, to keep the log in order. What cannot be collected now stays in its file.
         let _ = self.hooks.collect(&self.db);
-        let is_durable = batches.iter().any(|batch| batch.durable);
-        let outlast = if is_durable { Outlast::PowerCut } else { Outlast::Kill };
-        self.db.write(outlast, |db| append(db, batches))
+        let (pages, outlast) = weigh(batches);
+        self.db.write_pages(pages, outlast, |db| append(db, batches))
     }
 
     fn try_commit(&self, batches: &[Batch]) -> Option<Result<(), StoreError>> {
-        let chunks = batches.iter().flat_map(|batch| &batch.chunks);
-        let bytes: usize = chunks.map(|(chunk, _)| chunk.text.len()).sum();
-        let is_durable = batches.iter().any(|batch| batch.durable);
-        if bytes > QUICK_COMMIT_BYTES || is_durable || self.hooks.has_uncollected() {
+        let (pages, outlast) = weigh(batches);
+        let is_quick = pages <= QUICK_COMMIT_PAGES + batches.len() && outlast == Outlast::Kill;
+        if !is_quick || self.hooks.has_uncollected() {
             return None;
         }
-        self.db.try_write(batches.len() + bytes / PAGE_BYTES, |db| append(db, batches))
+        self.db.try_write(pages, |db| append(db, batches))
     }
 
     fn transcript(&self, id: &str, after_seq: u64, bytes: usize) -> Result<Vec<Chunk>, StoreError> {

@@ -83,22 +83,26 @@ pub(super) fn remove(db: &Connection, id: &str) -> Fallible<()> {
 }
 
 pub(super) fn append(db: &Connection, batch: &Batch) -> Fallible<()> {
+    let mut select = db.prepare_cached("SELECT key FROM sessions WHERE id = ?")?;
+    let key: Option<i64> = select.query_row([&batch.session_id], |row| row.get(0)).optional()?;
+    let Some(key) = key else { return Ok(()) };
     if let Some(record) = &batch.record {
-        let mut update = db.prepare_cached("UPDATE sessions SET record = ? WHERE id = ?")?;
-        update.execute([&serde_json::to_string(record)?, &batch.session_id])?;
+        let mut update = db.prepare_cached("UPDATE sessions SET record = ? WHERE key = ?")?;
+        update.execute(params![serde_json::to_string(record)?, key])?;
     }
     for (chunk, mark) in &batch.chunks {
-        let sql =
-            "INSERT OR REPLACE INTO chunks SELECT key, ?, ?, ?, ?, ?, ? FROM sessions WHERE id = ?";
-        db.prepare_cached(sql)?.execute(params![
-            chunk.last_seq,
-            chunk.first_seq,
-            mark.last_ts,
-            name_of(mark.status)?,
-            mark.pending_from,
-            chunk.text,
-            batch.session_id,
-        ])?;
+        // With a SELECT in it, SQLite would copy each page that it changes, to be able to undo it.
+        db.prepare_cached("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(
+            params![
+                key,
+                chunk.last_seq,
+                chunk.first_seq,
+                mark.last_ts,
+                name_of(mark.status)?,
+                mark.pending_from,
+                chunk.text,
+            ],
+        )?;
     }
     Ok(())
 }
