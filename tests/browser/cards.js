@@ -176,6 +176,13 @@ pageTest(
   { context: { viewport: PHONE } },
 );
 
+pageTest("a letter of another script that passes for a Latin one is spelled out", async ({ server, page }) => {
+  const russian = String.raw`'Ошибка\nОшибка' сор.txt`;
+  void server.ask("Bash", { command: `\u0441url ex\u0430mple.c\u03BF ${russian}` });
+  const shown = await card(page, "сор.txt").locator("pre").textContent();
+  assert.equal(shown, `⟨U+0441⟩url ex⟨U+0430⟩mple.c⟨U+03BF⟩ ${russian}`);
+});
+
 pageTest("megabytes of padding are counted, and hold up no other card", async ({ server, page }) => {
   void server.ask("Bash", { command: `é日${" ".repeat(6_000_000)}${"\u200B".repeat(100_000)}; rm` });
   assert.equal(await page.locator("pre").textContent(), "é日⟨6000000 spaces⟩⟨U+200B ×100000⟩; rm");

@@ -9,7 +9,11 @@ const HIDDEN = String.raw`(?![ \t\n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}
 const EMOJI_STYLE = String.raw`(?<=\p{Extended_Pictographic})\uFE0F`;
 /** A pile of accents can be drawn over the lines around it. */
 const PILED_MARK = String.raw`(?<=\p{M}{4})\p{M}`;
-const UNSEEN = `(?!${EMOJI_STYLE})${HIDDEN}|${PILED_MARK}`;
+/** Cyrillic and Greek letters that pass for Latin ones. */
+const LOOKALIKE = "[аеорсухіјѕԁһӏԛԝАВЕКМНОРСТХІЈЅοναρΑΒΕΖΗΙΚΜΝΟΡΤΥΧ]";
+/** The `n` of `\n` is no part of the word after it. */
+const DISGUISED = String.raw`${LOOKALIKE}(?:(?=[A-Za-z])|(?<=(?<!\\)[A-Za-z].))`;
+const UNSEEN = `(?!${EMOJI_STYLE})${HIDDEN}|${PILED_MARK}|${DISGUISED}`;
 /** Only the start of a run: matching one of some megabytes overflows the engine's stack. */
 const SUSPECT = new RegExp(String.raw`([ \t\n]{4})|${UNSEEN}`, "gu");
 

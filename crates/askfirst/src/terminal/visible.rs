@@ -5,6 +5,8 @@ use std::fmt::Write;
 /// Wider gaps are counted rather than shown, so that padding cannot push text out of sight.
 const WIDEST_GAP: usize = 32;
 const MOST_BLANK_LINES: usize = 2;
+/// Cyrillic and Greek letters that pass for Latin ones.
+const LOOKALIKES: &str = "аеорсухіјѕԁһӏԛԝАВЕКМНОРСТХІЈЅοναρΑΒΕΖΗΙΚΜΝΟΡΤΥΧ";
 
 /// The text with its line breaks, and with what a terminal would obey or hide spelled out.
 pub fn visible(text: &str) -> String {
@@ -15,7 +17,9 @@ pub fn visible(text: &str) -> String {
         let (taken, after) = rest.split_at(gap.max(character.len_utf8()));
         if gap > 0 {
             push_gap(&mut shown, taken);
-        } else if is_hidden(character) {
+        } else if is_hidden(character)
+            || is_disguised(&text[..text.len() - rest.len()], character, after)
+        {
             let _ = write!(shown, "⟨U+{:04X}⟩", u32::from(character));
         } else {
             shown.push(character);
@@ -41,6 +45,15 @@ fn push_gap(shown: &mut String, gap: &str) {
         narrow => narrow,
     });
     shown.push_str(&lines.collect::<Vec<_>>().join("\n"));
+}
+
+fn is_disguised(before: &str, character: char, after: &str) -> bool {
+    let is_latin = |it: char| it.is_ascii_alphabetic();
+    // The `n` of `\n` is no part of the word after it.
+    let follows_latin = || before.strip_suffix(is_latin).is_some_and(|rest| !rest.ends_with('\\'));
+    !character.is_ascii()
+        && LOOKALIKES.contains(character)
+        && (after.starts_with(is_latin) || follows_latin())
 }
 
 fn is_hidden(character: char) -> bool {
@@ -70,6 +83,11 @@ mod tests {
                 "a⟨U+202E⟩b⟨U+200B⟩c⟨U+009B⟩d⟨U+00A0⟩e⟨U+3164⟩",
             ),
             ("naïve 日本語 हिन्दी \"a\\b\"".to_owned(), "naïve 日本語 हिन्दी \"a\\b\""),
+            (
+                "ex\u{430}mple.c\u{3bf} \u{441}url".to_owned(),
+                "ex⟨U+0430⟩mple.c⟨U+03BF⟩ ⟨U+0441⟩url",
+            ),
+            (r"Ошибка\nОшибка сор.txt".to_owned(), r"Ошибка\nОшибка сор.txt"),
             ("if a:\n\tb\n\nc".to_owned(), "if a:\n    b\n\nc"),
             (format!("ls{}; rm", " ".repeat(500)), "ls ⟨500 spaces⟩ ; rm"),
             (format!("rm{}  ls", " \n".repeat(90)), "rm\n⟨89 blank lines⟩\n  ls"),
