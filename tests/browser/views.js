@@ -177,6 +177,17 @@ pageTest("rules are added, removed, and suggested from the answers in the log", 
   );
 });
 
+pageTest(
+  "the configured rules are listed, and cannot be removed there",
+  async ({ page }) => {
+    await visit(page, "Rules");
+    const rule = page.getByRole("listitem").filter({ hasText: "Read(.env)" });
+    await sees(rule, "Deny");
+    assert.equal(await rule.getByRole("button").count(), 0);
+  },
+  { config: "[permissions]\ndeny = ['Read(.env)']" },
+);
+
 pageTest("history charts asked against automatic, and filters both chart and list", async ({ server, page }) => {
   for (const name of ["a.rs", "b.rs", "c.md"]) await server.ask("Read", { file_path: server.file(name) });
   const verdict = server.ask("Bash", { command: "make" });

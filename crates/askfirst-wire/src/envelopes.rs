@@ -25,8 +25,6 @@ envelopes! {
     Resolved { resolved: bool }
     /// One remembered rule.
     OneRule { rule: RememberedRule }
-    /// The remembered rules.
-    RuleListing { rules: Vec<RememberedRule> }
     /// How many entries were removed.
     Pruned { pruned: usize }
     /// It went well, and there is no more to say.

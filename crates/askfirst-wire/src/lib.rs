@@ -29,7 +29,7 @@ mod socket;
 
 pub use askfirst_policy::{Input, Mode, Preset, QuestionBehavior, RuleList};
 pub use decision::{Behavior, Decision, Outcome, Remember, ResolvedBy};
-pub use envelopes::{Done, OneRule, OneSession, Pruned, Resolved, RuleListing, SessionList};
+pub use envelopes::{Done, OneRule, OneSession, Pruned, Resolved, SessionList};
 pub use event::{CloseReason, Event, EventBody, Message, Resolution, SystemInit, TurnResult};
 pub use gate::{GateReply, GateRequest, GateWithdrawal, RanCall};
 pub use inbox::{InboxEntry, InboxFrame, InboxPage};
@@ -41,7 +41,10 @@ pub use json::{ErrorBody, MAX_DEPTH, from_object};
 pub use log::{DecidedBy, DecisionPage, DecisionQuery, DecisionRecord};
 pub use notification::{Notification, NotificationBody, TurnSummary};
 pub use request::{Operation, PermissionRequest, Span};
-pub use rules::{NewRule, RememberedRule, Scope, SuggestedRule, SuggestionQuery, Suggestions};
+pub use rules::{
+    ConfiguredRule, NewRule, RememberedRule, RuleListing, Scope, SuggestedRule, SuggestionQuery,
+    Suggestions,
+};
 pub use server::{Paired, Pairing, PairingCode, RunnerInfo, ServerInfo, Ticket};
 pub use session::{CreateSessionRequest, McpServer, SessionInfo, SettingSource, Status};
 pub use socket::{ClientCommand, PROTOCOL_VERSION, ServerFrame};

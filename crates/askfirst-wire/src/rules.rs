@@ -38,6 +38,26 @@ pub struct RememberedRule {
     pub created_at: u64,
 }
 
+/// A rule of the server's configuration. It holds in every session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ConfiguredRule {
+    /// The rule's text.
+    pub rule: String,
+    /// The list that it is on.
+    pub list: RuleList,
+}
+
+/// The answer of `GET /v1/rules`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RuleListing {
+    /// The remembered rules.
+    pub rules: Vec<RememberedRule>,
+    /// Those of the configuration, which no client can remove.
+    pub configured: Vec<ConfiguredRule>,
+}
+
 /// The body of `POST /v1/rules`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -16,7 +16,12 @@ const HOST_NOTE = "A command that an allow rule matches may run on the host, as 
 export function rulesView(signal) {
   const remembered = pagedList("None yet. Choose Remember on a request, or add a rule.", ruleRow);
   const suggested = pagedList("None yet. A call that you keep allowing will be suggested here.", suggestionRow);
-  const refresh = poll(signal, async () => remembered.show((await get("/v1/rules")).rules));
+  const configured = pagedList("None. Rules under [permissions] there hold in every folder.", configuredRow);
+  const refresh = poll(signal, async () => {
+    const listing = await get("/v1/rules");
+    remembered.show(listing.rules);
+    configured.show(listing.configured);
+  });
   // Not polled, since the server reads the decision log for it.
   const suggest = async () => suggested.show((await get("/v1/rules/suggestions")).suggestions);
   const changed = () => Promise.all([refresh(), suggest()]);
@@ -57,13 +62,7 @@ export function rulesView(signal) {
   const add = button("Add a rule", () => addRule().then(changed), { class: "primary" });
   return [
     heading("Rules", "Deny beats ask, and ask beats allow", add),
-    h(
-      "section",
-      { class: "part" },
-      h("h2", {}, "Remembered"),
-      h("p", { class: "hint" }, "The rules in askfirst.toml hold as well."),
-      remembered.element,
-    ),
+    h("section", { class: "part" }, h("h2", {}, "Remembered"), remembered.element),
     h(
       "section",
       { class: "part" },
@@ -71,7 +70,16 @@ export function rulesView(signal) {
       h("p", { class: "hint" }, HOST_NOTE),
       suggested.element,
     ),
+    h("section", { class: "part" }, h("h2", {}, "From askfirst.toml"), configured.element),
   ];
+}
+
+/**
+ * @param {Pick<Wire.Rule, "rule" | "list">} rule
+ * @returns {HTMLElement}
+ */
+function configuredRow({ rule, list }) {
+  return row(h("code", {}, rule), facts("Every folder"), badge(...LISTS[list]));
 }
 
 function addRule() {

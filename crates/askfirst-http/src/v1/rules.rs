@@ -1,6 +1,6 @@
 //! Remembered rules.
 
-use askfirst_wire::{NewRule, OneRule, RuleListing, SuggestionQuery, Suggestions};
+use askfirst_wire::{ConfiguredRule, NewRule, OneRule, RuleListing, SuggestionQuery, Suggestions};
 use hyper::{Method, StatusCode};
 
 use super::INVALID;
@@ -10,7 +10,7 @@ use crate::routing::Route;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::new(Method::GET, "/v1/rules", "List the remembered rules", list)
+        Route::new(Method::GET, "/v1/rules", "List the remembered and the configured rules", list)
             .gives::<RuleListing>(),
         Route::new(Method::POST, "/v1/rules", "Remember a rule", add)
             .takes::<NewRule>()
@@ -23,7 +23,11 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn list(exchange: Exchange) -> Answer {
-    ok(&RuleListing { rules: exchange.state.gateway.rules().await? })
+    let gateway = &exchange.state.gateway;
+    let configured = gateway.config().rules.iter();
+    let configured =
+        configured.map(|(list, rule)| ConfiguredRule { rule: rule.to_string(), list }).collect();
+    ok(&RuleListing { rules: gateway.rules().await?, configured })
 }
 
 async fn add(mut exchange: Exchange) -> Answer {
