@@ -110,11 +110,11 @@ impl HttpService {
 
 impl State {
     /// Resolves when streams and sockets are to end.
-    pub(crate) fn stopped(&self) -> impl Future<Output = ()> + Send + use<> {
+    pub(crate) fn stopped(&self) -> BoxFuture<'static, ()> {
         let mut stopping = self.stopping.subscribe();
-        async move {
+        Box::pin(async move {
             let _ = stopping.wait_for(|is_stopping| *is_stopping).await;
-        }
+        })
     }
 }
 

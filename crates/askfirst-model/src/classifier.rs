@@ -4,6 +4,8 @@
 //! JSON data, whole or not at all, and a verdict counts only if it repeats a code that the agent
 //! never saw.
 
+use std::sync::Arc;
+
 use askfirst_session::{BoxFuture, Case, Classification, Classifier};
 use serde::Deserialize;
 use serde_json::json;
@@ -60,7 +62,7 @@ impl Classifier for ModelClassifier {
 fn present(Case { prompts, workspace, tool_name, mut input }: Case) -> Result<String, String> {
     if tool_name == "Bash" {
         // The agent's own account of the command, which changes nothing about what runs.
-        input.shift_remove("description");
+        Arc::make_mut(&mut input).shift_remove("description");
     }
     let call = json!({"tool": tool_name, "input": input});
     if call.to_string().contains(is_invisible) {

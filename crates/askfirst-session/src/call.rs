@@ -1,6 +1,7 @@
 //! A tool call as an agent presents it, and its refusal.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use askfirst_wire::{Input, Operation, Outcome, ResolvedBy};
 
@@ -9,8 +10,8 @@ use askfirst_wire::{Input, Operation, Outcome, ResolvedBy};
 pub struct Call {
     /// The tool's name.
     pub tool_name: String,
-    /// The tool's input.
-    pub input: Input,
+    /// The tool's input. The request, the log entry and the permit all share it.
+    pub input: Arc<Input>,
     /// The agent's id for the call. Empty gets a fresh one.
     pub tool_use_id: String,
     /// The absolute base of the call's relative paths, when that is not the workspace.
@@ -38,7 +39,12 @@ impl Call {
             serde_json::Value::Object(input) => input,
             _ => Input::new(),
         };
-        Self { tool_name: tool_name.into(), input, ..Self::default() }
+        Self { tool_name: tool_name.into(), input: Arc::new(input), ..Self::default() }
+    }
+
+    /// Sets one field of the input.
+    pub fn set(&mut self, field: &str, value: impl Into<serde_json::Value>) {
+        Arc::make_mut(&mut self.input).insert(field.to_owned(), value.into());
     }
 }
 

@@ -1,6 +1,7 @@
 //! What `auto` mode asks about a call beyond the preset.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use askfirst_wire::Input;
 use futures::future::BoxFuture;
@@ -25,7 +26,7 @@ pub struct Case {
     /// The tool's name.
     pub tool_name: String,
     /// The tool's input.
-    pub input: Input,
+    pub input: Arc<Input>,
 }
 
 /// A classifier's verdict. Each holds its reason.

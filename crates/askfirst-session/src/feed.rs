@@ -120,7 +120,7 @@ impl Subscription {
             if !behind {
                 self.mailbox.wake.notified().await;
             } else if !self.is_next_queued() {
-                self.replayed = self.replay().await?;
+                self.replayed = Box::pin(self.replay()).await?;
             }
         }
     }
@@ -142,6 +142,7 @@ impl Subscription {
                 return Some(chunk);
             }
         }
+        self.replayed.shrink_to_fit();
         let (chunks, bytes) = &mut *self.mailbox.queue.lock();
         while chunks.front()?.first_seq <= self.cursor + 1 {
             let chunk = chunks.pop_front()?;

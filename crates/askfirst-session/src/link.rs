@@ -15,7 +15,7 @@ use crate::{Call, Denial, Permit, Session, SessionError};
 
 /// An agent's side of a session.
 ///
-/// Dropping the future of a call that waits withdraws its request.
+/// A call is put to the session as its future is made. Dropping the future withdraws its request.
 #[derive(Clone)]
 pub struct AgentLink {
     pub(crate) session: Session,
@@ -36,25 +36,25 @@ impl AgentLink {
     ///
     /// # Errors
     /// The call may not run.
-    pub async fn authorize(&self, call: Call) -> Result<Permit, Denial> {
+    pub fn authorize(&self, call: Call) -> impl Future<Output = Result<Permit, Denial>> {
         let stage = Stage::Whole { sandbox: call.sandbox };
-        self.permit(call, stage).await
+        self.permit(call, stage)
     }
 
     /// For another agent that is about to consult its own mode: applies only what denies or asks.
     ///
     /// # Errors
     /// The call may not run.
-    pub async fn screen(&self, call: Call) -> Result<Screened, Denial> {
-        self.submit(call, Stage::Screen).await
+    pub fn screen(&self, call: Call) -> impl Future<Output = Result<Screened, Denial>> {
+        self.submit(call, Stage::Screen)
     }
 
     /// For a call that another agent chose to ask about: no preset but full access covers it.
     ///
     /// # Errors
     /// The call may not run.
-    pub async fn ask(&self, call: Call) -> Result<Permit, Denial> {
-        self.permit(call, Stage::AgentAsks).await
+    pub fn ask(&self, call: Call) -> impl Future<Output = Result<Permit, Denial>> {
+        self.permit(call, Stage::AgentAsks)
     }
 
     /// What [`authorize`](Self::authorize) would do now. It logs nothing and permits nothing.
@@ -83,7 +83,7 @@ impl AgentLink {
     /// Adds to the transcript. Events about permissions, status and closing are the session's
     /// own, and are dropped.
     pub fn emit(&self, event: EventBody) {
-        self.report(Report::Event(event));
+        self.report(Report::Event(Box::new(event)));
     }
 
     /// Says whether a turn is under way. Sending a prompt sets it; only this clears it.

@@ -7,9 +7,8 @@ use std::time::Duration;
 use askfirst_policy::PathRules;
 use askfirst_wire::Operation;
 use sha2::{Digest, Sha256};
-use similar::TextDiff;
 
-use crate::{AgentLink, Call};
+use crate::{AgentLink, Call, diff_of_file};
 
 const LARGEST_FILE: u64 = 8 << 20;
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
@@ -36,12 +35,11 @@ fn compare(rules: &PathRules, path: &Path, after: &str) -> Option<Operation> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
     let mut before = String::new();
     std::fs::File::open(&path).ok()?.take(LARGEST_FILE).read_to_string(&mut before).ok()?;
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before.as_str(), after);
-    let name = path.display().to_string().replace('\n', "\\n");
+    let target_path = path.display().to_string();
     Some(Operation::FileWrite {
-        target_path: path.display().to_string(),
         before_sha256: Some(hex::encode(Sha256::digest(&before))),
         after_sha256: hex::encode(Sha256::digest(after)),
-        diff: diff.unified_diff().header(&name, &name).to_string(),
+        diff: diff_of_file(&target_path, Some(&before), after, DIFF_PATIENCE),
+        target_path,
     })
 }

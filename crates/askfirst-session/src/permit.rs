@@ -93,7 +93,7 @@ pub struct PermitVoid;
 /// The call that a redeemed [`Permit`] was for.
 pub struct Grant {
     pub(crate) tool_name: String,
-    pub(crate) input: Input,
+    pub(crate) input: Arc<Input>,
     pub(crate) edited: bool,
     pub(crate) action: Action,
     pub(crate) paths: Vec<PathBuf>,
@@ -115,7 +115,7 @@ impl Grant {
 
     /// Takes the [`input`](Self::input).
     pub fn into_input(self) -> Input {
-        self.input
+        Arc::unwrap_or_clone(self.input)
     }
 
     /// Whether the input differs from what the agent sent.

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use askfirst_policy::{Rule, RuleList, RuleSet};
 use askfirst_wire::{RememberedRule, Scope};
 use parking_lot::Mutex;
-use tokio::sync::mpsc::WeakUnboundedSender;
 
-use crate::actor::Message;
-use crate::{Store, StoreError, now_ms};
+use crate::actor::{Mailbox, Message};
+use crate::core::Core;
+use crate::{SessionError, Store, StoreError, now_ms};
 
 /// Another process on the same data folder may change the rules, and shows within this time.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -42,7 +42,9 @@ pub(crate) struct Project {
     cached: Mutex<Option<(Arc<RuleSet>, Instant)>>,
     /// The ids behind the cache. Holding it makes a reload or a change the only one.
     loaded: Mutex<(Vec<String>, Arc<RuleSet>)>,
-    sessions: Mutex<Vec<WeakUnboundedSender<Box<Message>>>>,
+    /// Sessions queue here for a reload, so that they do not each take a thread to wait on.
+    reloading: tokio::sync::Mutex<()>,
+    sessions: Mutex<Vec<Weak<Mailbox>>>,
 }
 
 /// A new project rule.
@@ -60,7 +62,7 @@ pub(crate) fn remembered(workspace: &str, list: RuleList, rule: &Rule) -> Rememb
 
 impl Project {
     /// The session will be told of new rules.
-    pub(crate) fn join(&self, session: WeakUnboundedSender<Box<Message>>) {
+    pub(crate) fn join(&self, session: Weak<Mailbox>) {
         let mut sessions = self.sessions.lock();
         if sessions.len() == sessions.capacity() {
             sessions.retain(|session| session.strong_count() > 0);
@@ -78,8 +80,8 @@ impl Project {
             rules.iter().map(|(list, rule)| remembered(&self.key, *list, rule)).collect();
         let added = store.add_rules(&rules)?;
         self.invalidate();
-        for session in self.sessions.lock().iter().filter_map(WeakUnboundedSender::upgrade) {
-            let _ = session.send(Box::new(Message::ProjectRulesAdded));
+        for session in self.sessions.lock().iter().filter_map(Weak::upgrade) {
+            let _ = session.unbounded_send(Message::ProjectRulesAdded);
         }
         Ok(added)
     }
@@ -87,6 +89,18 @@ impl Project {
     pub(crate) fn fresh(&self) -> Option<Arc<RuleSet>> {
         let cached = self.cached.lock();
         cached.as_ref().filter(|(_, at)| at.elapsed() < FRESH_FOR).map(|(rules, _)| rules.clone())
+    }
+
+    pub(crate) async fn reload(
+        self: &Arc<Self>,
+        core: &Core,
+    ) -> Result<Arc<RuleSet>, SessionError> {
+        let _only_one = self.reloading.lock().await;
+        if let Some(rules) = self.fresh() {
+            return Ok(rules);
+        }
+        let project = self.clone();
+        core.read(move |store| project.load(store)).await
     }
 
     /// Blocks. A rule that cannot be read is an error, since it may be a deny.

@@ -1,5 +1,7 @@
 //! Keeps files' contents out of the decision log.
 
+use std::sync::Arc;
+
 use askfirst_policy::Action;
 use askfirst_wire::Input;
 use serde_json::{Value, json};
@@ -9,10 +11,10 @@ use sha2::{Digest, Sha256};
 const CONTENT_FIELDS: [&str; 5] = ["content", "old_string", "new_string", "new_source", "diff"];
 
 /// A call's input as the log keeps it: with `{sha256, bytes}` in place of each piece of a file.
-pub fn input_for_log(action: &Action, input: &Input) -> Input {
+pub fn input_for_log(action: &Action, input: &Arc<Input>) -> Arc<Input> {
     match action {
         Action::Write { .. } | Action::Malformed { .. } | Action::Mcp { .. } => {
-            redact_fields(input)
+            Arc::new(redact_fields(input))
         }
         _ => input.clone(),
     }

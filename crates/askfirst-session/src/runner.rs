@@ -1,7 +1,9 @@
 //! What an agent's adapter implements.
 
+use futures::channel::mpsc;
 use futures::future::BoxFuture;
-use tokio::sync::{mpsc, oneshot};
+use futures::{Stream, StreamExt};
+use tokio::sync::oneshot;
 
 use askfirst_policy::Mode;
 
@@ -69,8 +71,22 @@ pub struct Launch {
     pub trusted: bool,
 }
 
-/// What a session tells its agent. The stream ends when the agent is to stop.
-pub type Commands = mpsc::UnboundedReceiver<AgentCommand>;
+/// What a session tells its agent, in order.
+#[derive(Debug)]
+// Not tokio's channel, which takes 1.5 KiB while it is empty.
+pub struct Commands(pub(crate) mpsc::UnboundedReceiver<AgentCommand>);
+
+impl Commands {
+    /// The next command, or `None` when the agent is to stop. Cancelling the wait loses nothing.
+    pub fn recv(&mut self) -> impl Future<Output = Option<AgentCommand>> {
+        self.0.next()
+    }
+
+    /// Whether no command is waiting to be received.
+    pub fn is_empty(&self) -> bool {
+        self.0.size_hint().0 == 0
+    }
+}
 
 /// Where an agent accepts or refuses a change. The session does nothing else until it has, so
 /// answer without waiting on the [`AgentLink`].

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use askfirst_policy::{Mode, Preset};
 use askfirst_wire::{CloseReason, Decision, Outcome, PermissionRequest, SessionInfo};
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
-use crate::actor::{Command, Message, Reply, Response};
+use crate::actor::{Command, Mailbox, Message, Reply, Response};
 use crate::core::Core;
 use crate::feed::Feed;
 use crate::{AgentLink, SessionError, Subscription};
@@ -17,7 +17,7 @@ use crate::{AgentLink, SessionError, Subscription};
 #[derive(Clone)]
 pub struct Session {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) mailbox: mpsc::UnboundedSender<Box<Message>>,
+    pub(crate) mailbox: Arc<Mailbox>,
 }
 
 /// What handles read without a message to the session's task.
@@ -130,7 +130,7 @@ impl Session {
         decision: Decision,
         client: &str,
     ) -> Result<(), SessionError> {
-        self.respond(request_id, Response::Decision(decision), client).await
+        self.respond(request_id, Response::Decision(Box::new(decision)), client).await
     }
 
     /// Allows a request that offers `allowSession`, and its tool for the rest of the session.
@@ -224,7 +224,7 @@ impl Session {
 
     pub(crate) fn send(&self, message: Message) {
         // Once the task is gone, dropping the message wakes whoever waits for its reply.
-        let _ = self.mailbox.send(Box::new(message));
+        let _ = self.mailbox.unbounded_send(message);
     }
 
     pub(crate) fn request<T, F: FnOnce(Reply<T>) -> Message>(

@@ -51,7 +51,7 @@ pub(crate) fn check(input: &Input) -> Result<Option<String>, ToolError> {
 /// having no effect therefore says that it wants the host, which takes a rule or a person.
 pub(crate) async fn ask_for_host(link: &AgentLink, call: &mut Call) -> Result<(), ToolError> {
     if *link.preview(call).await?.reason() == Reason::NoEffect {
-        call.input.insert("dangerouslyDisableSandbox".into(), true.into());
+        call.set("dangerouslyDisableSandbox", true);
     }
     Ok(())
 }

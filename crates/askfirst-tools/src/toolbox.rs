@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use askfirst_policy::Action;
 use askfirst_session::{AgentLink, Call, Permit};
+use futures::{FutureExt, TryFutureExt};
 
 use crate::blocking::blocking;
 use crate::files::{self, PreparedWrite};
@@ -136,18 +137,19 @@ impl Toolbox {
     ///
     /// # Errors
     /// The call was refused, or failed. The message is meant for the model.
-    pub async fn call(&self, call: Call) -> Result<String, ToolError> {
-        let allowed = self.request(call).await?;
-        self.run(allowed).await
+    pub fn call(&self, call: Call) -> impl Future<Output = Result<String, ToolError>> {
+        self.request(call).and_then(|allowed| self.run(allowed))
     }
 
     /// Puts a call to the session, and waits for as long as the session does.
     ///
     /// # Errors
     /// The call was refused, or is one that could not succeed, which nobody is asked about.
-    pub async fn request(&self, call: Call) -> Result<Allowed, ToolError> {
-        let (call, prepared) = Box::pin(self.prepare(call)).await?;
-        Ok(Allowed { permit: self.link.authorize(call).await?, prepared })
+    pub fn request(&self, call: Call) -> impl Future<Output = Result<Allowed, ToolError>> {
+        // Not `async`, so that the future of a call that waits keeps no room for the call.
+        Box::pin(self.prepare(call)).and_then(|(call, prepared)| {
+            self.link.authorize(call).map(|permit| Ok(Allowed { permit: permit?, prepared }))
+        })
     }
 
     async fn prepare(&self, mut call: Call) -> Result<(Call, Prepared), ToolError> {
@@ -179,9 +181,9 @@ impl Toolbox {
     ///
     /// # Errors
     /// The permit is void, or the tool failed. The message is meant for the model.
-    pub async fn run(&self, allowed: Allowed) -> Result<String, ToolError> {
+    pub fn run(&self, allowed: Allowed) -> impl Future<Output = Result<String, ToolError>> {
         // Boxed, so that the many sessions that only wait do not each hold a tool's state.
-        Box::pin(self.dispatch(allowed)).await
+        Box::pin(self.dispatch(allowed))
     }
 
     async fn dispatch(&self, allowed: Allowed) -> Result<String, ToolError> {

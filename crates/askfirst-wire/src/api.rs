@@ -1,5 +1,7 @@
 //! The types of `/api`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -154,7 +156,7 @@ pub struct PendingApproval {
     /// The tool's name.
     pub tool_name: String,
     /// The tool's input.
-    pub input: Input,
+    pub input: Arc<Input>,
     /// Why the call was held.
     pub reason: String,
     /// When it began to wait.

@@ -1,5 +1,7 @@
 //! The decision log.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::json::is_false;
@@ -26,7 +28,7 @@ pub struct DecisionRecord {
     /// The tool's name.
     pub tool_name: String,
     /// The input as decided, with `{sha256, bytes}` in place of a file's contents.
-    pub input: Input,
+    pub input: Arc<Input>,
     /// A person edited the input.
     #[serde(default, skip_serializing_if = "is_false")]
     pub edited: bool,

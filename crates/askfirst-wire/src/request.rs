@@ -1,5 +1,7 @@
 //! A call that waits for a person.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Input;
@@ -15,7 +17,7 @@ pub struct PermissionRequest {
     /// The tool's name.
     pub tool_name: String,
     /// The tool's input.
-    pub input: Input,
+    pub input: Arc<Input>,
     /// The agent's id for the call.
     pub tool_use_id: String,
     /// A one-line summary.

@@ -1,13 +1,11 @@
 //! Jobs, the queue's statistics and its WebSocket.
 
-use std::pin::pin;
-
 use askfirst_jobs::{InvalidTarget, JobError, JobQueue, QueueSubscription};
 use askfirst_session::SessionError;
 use askfirst_wire::{CreateJobRequest, JobListing, OneJob, QueueFrame, QueueReport};
-use futures::{SinkExt, StreamExt};
+use futures::StreamExt;
+use futures::future::BoxFuture;
 use hyper::{Method, StatusCode};
-use hyper_tungstenite::tungstenite::protocol::CloseFrame;
 use hyper_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use hyper_tungstenite::tungstenite::{Error, Message};
 
@@ -16,7 +14,7 @@ use crate::exchange::Exchange;
 use crate::refusal::Refusal;
 use crate::reply::{Answer, json, ok};
 use crate::routing::Route;
-use crate::websocket::{self, Socket, frame};
+use crate::websocket::{self, Socket, TextFrames};
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -63,21 +61,20 @@ async fn attach(exchange: Exchange) -> Answer {
     let stopped = exchange.state.stopped();
     websocket::accept(exchange, async move |mut socket| {
         let code = relay(&mut socket, frames, stopped).await.unwrap_or(CloseCode::Protocol);
-        let _ = socket.as_mut().close(Some(CloseFrame { code, reason: "".into() })).await;
+        websocket::close(socket, code).await;
     })
 }
 
 async fn relay(
     socket: &mut Socket,
     mut frames: QueueSubscription,
-    stopped: impl Future<Output = ()>,
+    mut stopped: BoxFuture<'static, ()>,
 ) -> Result<CloseCode, Error> {
-    let mut stopped = pin!(stopped);
     loop {
         tokio::select! {
             biased;
             next = frames.next() => match next {
-                Some(next) => socket.send(frame(&next)).await?,
+                Some(next) => TextFrames::of(&next)?.send(socket).await?,
                 None => return Ok(CloseCode::Again),
             },
             () = &mut stopped => return Ok(CloseCode::Away),

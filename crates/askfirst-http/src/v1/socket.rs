@@ -1,12 +1,10 @@
 //! A session's WebSocket: its events out, commands in.
 
-use std::pin::pin;
-
 use askfirst_session::{Approver, Chunk, Session, SessionError, Subscription};
 use askfirst_wire::{ClientCommand, CloseReason, PROTOCOL_VERSION, ServerFrame, from_object};
-use futures::{SinkExt, StreamExt};
+use futures::StreamExt;
+use futures::future::BoxFuture;
 use hyper::Method;
-use hyper_tungstenite::tungstenite::protocol::CloseFrame;
 use hyper_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use hyper_tungstenite::tungstenite::{Error, Message};
 use schemars::JsonSchema;
@@ -15,7 +13,7 @@ use serde::Deserialize;
 use crate::exchange::Exchange;
 use crate::reply::Answer;
 use crate::routing::Route;
-use crate::websocket::{self, Socket, frame};
+use crate::websocket::{self, Socket, TextFrames};
 
 pub(super) fn routes() -> Vec<Route> {
     let summary = "Follow and steer a session, as its approver";
@@ -48,7 +46,7 @@ async fn attach(exchange: Exchange) -> Answer {
             Err(_) => CloseCode::Protocol,
         };
         drop(link);
-        let _ = socket.as_mut().close(Some(CloseFrame { code, reason: "".into() })).await;
+        websocket::close(socket, code).await;
     })
 }
 
@@ -63,7 +61,7 @@ impl Link {
         &self,
         socket: &mut Socket,
         after_seq: u64,
-        stopped: impl Future<Output = ()>,
+        mut stopped: BoxFuture<'static, ()>,
     ) -> Result<CloseCode, Error> {
         let (mut events, attached, mut sent) = {
             let (events, session) = self.session.subscribe(after_seq);
@@ -73,11 +71,10 @@ impl Link {
                 session,
                 replaying_from: after_seq,
             };
-            (events, frame(&attached), sent)
+            (events, TextFrames::of(&attached)?, sent)
         };
-        socket.send(attached).await?;
+        Box::pin(attached.send(socket)).await?;
 
-        let mut stopped = pin!(stopped);
         let mut last_to_send = None;
         while last_to_send.is_none_or(|last| sent < last) {
             tokio::select! {
@@ -89,8 +86,8 @@ impl Link {
                     Some(message @ (Message::Text(_) | Message::Binary(_))) => {
                         // Boxed, so that a socket that waits does not hold room for a command.
                         if let Err(message) = Box::pin(self.obey(&message.into_data())).await {
-                            let refusal = frame(&ServerFrame::ProtocolError { message });
-                            socket.send(refusal).await?;
+                            let refusal = TextFrames::of(&ServerFrame::ProtocolError { message })?;
+                            Box::pin(refusal.send(socket)).await?;
                         }
                     }
                     None | Some(Message::Close(_)) => return Ok(CloseCode::Normal),
@@ -137,15 +134,19 @@ async fn send_events(
 ) -> Result<u64, Error> {
     // What an answer sets off often follows at once, and then shares one write with it.
     tokio::task::yield_now().await;
-    let mut sent = first.last_seq;
-    for chunk in [Some(first), events.ready_chunk()].into_iter().flatten() {
-        for (_, event) in chunk.lines() {
-            let frame = [r#"{"type":"event","event":"#, event, "}"].concat();
-            socket.feed(Message::text(frame)).await?;
-        }
-        sent = chunk.last_seq;
+    let second = events.ready_chunk();
+    let chunks = || [&first].into_iter().chain(&second);
+    let mut frames = TextFrames::with_capacity(chunks().map(framed_size).sum());
+    for (_, event) in chunks().flat_map(Chunk::lines) {
+        frames.push(&[r#"{"type":"event","event":"#, event, "}"])?;
     }
-    socket.flush().await.map(|()| sent)
+    frames.send(socket).await?;
+    Ok(second.unwrap_or(first).last_seq)
+}
+
+fn framed_size(chunk: &Chunk) -> usize {
+    const BYTES_AROUND_AN_EVENT: usize = 35;
+    chunk.text.len() + BYTES_AROUND_AN_EVENT * (chunk.first_seq..=chunk.last_seq).count()
 }
 
 fn type_of(json: &[u8]) -> Option<String> {

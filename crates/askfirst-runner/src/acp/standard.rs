@@ -37,7 +37,7 @@ impl Profile for Standard {
             _ => own_tool(call.name.as_deref().unwrap_or("tool"), input.clone()),
         };
         if read.input.values().any(Value::is_null) && !input.is_null() {
-            read.input.insert("rawInput".to_owned(), input.clone());
+            read.set("rawInput", input.clone());
         }
         read.description = Some(call.title.clone()).filter(|title| !title.is_empty());
         read
@@ -74,7 +74,7 @@ fn command(input: &Value) -> Call {
     };
     let mut call = Call::new("Bash", json!({"command": line}));
     if let Some(folder) = ["workdir", "cwd"].iter().find_map(|name| input[name].as_str()) {
-        call.input.insert("cwd".to_owned(), folder.into());
+        call.set("cwd", folder);
     }
     call
 }

@@ -1,5 +1,7 @@
 //! Model `direct`: the prompt is the call.
 
+use std::sync::Arc;
+
 use askfirst_session::Call;
 use askfirst_session::wire::{Input, Message, SystemInit, from_object};
 use askfirst_tools::{BUILT_IN_TOOLS, ToolError};
@@ -15,11 +17,15 @@ const USAGE: &str = r#"There is no model, so a prompt is a call: `!COMMAND` runs
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Step {
+struct Step<I> {
     tool: String,
     #[serde(default)]
-    input: Input,
+    input: I,
 }
+
+/// An object whose fields are passed over.
+#[derive(Default, Deserialize)]
+struct AnyObject {}
 
 /// Runs every call, whatever became of the one before. The turn's result is the last one's output.
 pub(super) async fn run(
@@ -38,25 +44,31 @@ pub(super) async fn run(
     turn.requests = 1;
     let mut rest = &script[..];
     let mut last = String::new();
-    while let Some(Step { tool, input }) = next_step(&mut rest) {
+    while let Some(step) = next_step(&mut rest).map_err(Failure::Error)? {
         let id = format!("toolu_{}", uuid::Uuid::new_v4().simple());
-        let mut block = json!({"type": "tool_use", "id": id, "name": tool});
-        block["input"] = Value::Object(input.clone());
-        turn.say(Message { model: Some(DIRECT.into()), ..Message::assistant(vec![block]) });
-        turn.unanswered.push(id.clone());
-
-        let call = Call { tool_name: tool, input, tool_use_id: id.clone(), ..Call::default() };
-        let result = agent.toolbox.call(call).await;
+        let result = agent.toolbox.call(announce(step, &id, turn)).await;
         if matches!(result, Err(ToolError::Input(_) | ToolError::UnknownTool(_))) {
             // These never reach the session, so nothing else would keep a flood of them in step.
             Box::pin(agent.link.flushed()).await;
         }
-        if rest.trim() == "]" {
+        if rest.trim_start().starts_with(']') {
             last = result.as_ref().map_or_else(ToString::to_string, Clone::clone);
         }
         turn.answer(id, result).await;
     }
     Ok(last)
+}
+
+/// Puts the step in the transcript as a model's call.
+fn announce(Step { tool, input }: Step<Arc<Input>>, id: &str, turn: &mut Turn) -> Call {
+    let mut block = json!({"type": "tool_use", "id": id, "name": tool});
+    block["input"] = Value::Object((*input).clone());
+    turn.say(Message {
+        model: Some(DIRECT.into()),
+        ..Message::assistant(Value::Array(vec![block]))
+    });
+    turn.unanswered.push(id.to_owned());
+    Call { tool_name: tool, input, tool_use_id: id.to_owned(), ..Call::default() }
 }
 
 /// The prompt as a JSON array in which every element is a [`Step`]. It stays text, which is far
@@ -76,7 +88,7 @@ fn script(prompt: String) -> Result<String, String> {
     let steps: Vec<&RawValue> = serde_json::from_str(text)
         .map_err(|error| format!("The prompt is not a JSON array: {error}"))?;
     for (index, step) in steps.iter().enumerate() {
-        from_object::<Step>(step.get().as_bytes()).map_err(|error| {
+        from_object::<Step<AnyObject>>(step.get().as_bytes()).map_err(|error| {
             format!("Call {} is not valid, so none was run: {error}", index + 1)
         })?;
     }
@@ -84,12 +96,15 @@ fn script(prompt: String) -> Result<String, String> {
 }
 
 /// `rest` starts with the `[` or `,` before a step, or with the final `]`.
-fn next_step(rest: &mut &str) -> Option<Step> {
-    let text = rest.trim_start().strip_prefix(['[', ','])?;
+fn next_step(rest: &mut &str) -> Result<Option<Step<Arc<Input>>>, String> {
+    let Some(text) = rest.trim_start().strip_prefix(['[', ',']) else { return Ok(None) };
+    if text.trim_start().starts_with(']') {
+        return Ok(None);
+    }
     let mut steps = serde_json::Deserializer::from_str(text).into_iter();
-    let step = steps.next()?.ok()?;
+    let step = steps.next().transpose();
     *rest = &text[steps.byte_offset()..];
-    Some(step)
+    step.map_err(|error| format!("The next call's input cannot be read: {error}"))
 }
 
 #[cfg(test)]
@@ -99,9 +114,9 @@ mod tests {
     fn calls(prompt: &str) -> Result<Value, String> {
         let script = script(prompt.into())?;
         let mut rest = &script[..];
-        Ok(std::iter::from_fn(|| next_step(&mut rest))
-            .map(|step| json!([step.tool, step.input]))
-            .collect())
+        std::iter::from_fn(|| next_step(&mut rest).transpose())
+            .map(|step| step.map(|step| json!([step.tool, step.input])))
+            .collect()
     }
 
     #[test]
@@ -121,12 +136,14 @@ mod tests {
     }
 
     #[test]
-    fn a_prompt_with_a_fault_anywhere_runs_nothing_and_names_it() {
+    fn a_fault_in_a_prompt_is_named() {
         let cases = [
             ("hello", "There is no model"),
             (r#"[{"tool": "A"},"#, "not a JSON array"),
             (r#"[{"tool": "A"}, ["B", {}]]"#, "Call 2 is not valid"),
             (r#"[{"tool": "A", "inptu": {}}]"#, "unknown field `inptu`"),
+            (r#"[{"tool": "A", "input": "ls"}]"#, "Call 1 is not valid"),
+            (r#"[{"tool": "A", "input": {"n": 1e999}}]"#, "number out of range"),
         ];
         for (prompt, problem) in cases {
             assert!(calls(prompt).unwrap_err().contains(problem), "{prompt}");

@@ -7,7 +7,6 @@ use std::time::Duration;
 use askfirst_session::policy::{Action, Mode};
 use askfirst_session::wire::{Outcome, ResolvedBy};
 use askfirst_session::{Call, Denial, Grant};
-use similar::TextDiff;
 
 use super::Relay;
 
@@ -120,11 +119,7 @@ pub(crate) fn shell_line(words: &[String]) -> Option<String> {
 
 /// The hunks of a unified diff.
 pub(crate) fn diff(before: &str, after: &str) -> String {
-    TextDiff::configure()
-        .timeout(DIFF_PATIENCE)
-        .diff_lines(before, after)
-        .unified_diff()
-        .to_string()
+    askfirst_session::diff_hunks(before, after, DIFF_PATIENCE)
 }
 
 #[cfg(test)]

@@ -7,11 +7,12 @@ use std::time::Duration;
 use askfirst_policy::{FileSystem, HostFileSystem, Mode, RuleList};
 use askfirst_wire::{CloseReason, EventBody};
 use futures::FutureExt;
-use tokio::sync::{mpsc, oneshot};
+use futures::channel::mpsc;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::{Actor, Message, Phase, Report};
-use crate::{AgentCommand, AgentError, AgentReply, Launch, SessionError};
+use crate::{AgentCommand, AgentError, AgentReply, Commands, Launch, SessionError};
 
 /// How long an agent has to stop by itself.
 const GRACE: Duration = Duration::from_secs(5);
@@ -27,7 +28,7 @@ pub(super) struct Agent {
 impl Agent {
     pub(super) fn tell(&self, command: AgentCommand) {
         if let Some((commands, _)) = &self.lines {
-            let _ = commands.send(command);
+            let _ = commands.unbounded_send(command);
         }
     }
 
@@ -57,13 +58,14 @@ impl Actor {
             restored: self.record.agent_session_id.clone(),
             trusted: self.core().is_trusted(&config.workspace),
         };
-        let (commands, receiver) = mpsc::unbounded_channel();
+        let (commands, receiver) = mpsc::unbounded();
         let (stop, stopped) = oneshot::channel::<()>();
-        let run = AssertUnwindSafe(runner.run(launch, session.link(), receiver)).catch_unwind();
+        let run =
+            AssertUnwindSafe(runner.run(launch, session.link(), Commands(receiver))).catch_unwind();
         let task = tokio::spawn(async move {
             let overdue = async {
                 let _ = stopped.await;
-                tokio::time::sleep(GRACE).await;
+                Box::pin(tokio::time::sleep(GRACE)).await;
             };
             tokio::select! {
                 result = run => {
@@ -115,7 +117,7 @@ impl Actor {
             return;
         }
         match report {
-            Report::Event(event) => self.take_event(event),
+            Report::Event(event) => self.take_event(*event),
             Report::Running(false) => {
                 self.finished_runs += u64::from(self.is_running());
                 self.phase = Phase::Idle;

@@ -33,8 +33,10 @@ impl Actor {
             (None, _) => Err(SessionError::NotPending),
             (Some(id), Response::GrantTool) => self.grant_tool(id, by_client).await,
             (Some(id), Response::Decision(decision)) => match decision.behavior {
-                Behavior::Allow => self.accept(id, decision, Outcome::AllowedOnce, by_client).await,
-                Behavior::Deny => self.reject(id, decision, by_client).map(|()| Behavior::Deny),
+                Behavior::Allow => {
+                    self.accept(id, *decision, Outcome::AllowedOnce, by_client).await
+                }
+                Behavior::Deny => self.reject(id, *decision, by_client).map(|()| Behavior::Deny),
             },
         };
         self.settling_after = None;
@@ -209,7 +211,7 @@ fn recheck(
 }
 
 fn edited_input(held: &Held, updated: Option<Input>) -> Option<Input> {
-    let original = &held.ask.call.input;
+    let original = &*held.ask.call.input;
     let mut updated = updated.filter(|input| !input.is_empty() && input != original)?;
     if held.ask.action == Action::Question {
         // A client may send the answers alone.

@@ -54,7 +54,7 @@ impl Actor {
             self.outbox.push(Step::Log(LogWrite::Retract(ask.call.tool_use_id.clone())));
         }
         if ask.call.input.values().any(|value| is_deeper_than(value, MAX_DEPTH)) {
-            ask.call.input.clear();
+            ask.call.input = Arc::default();
             let denial =
                 Denial::rejected(format!("The input nests more than {MAX_DEPTH} levels deep"));
             return self.deny(ask, None, denial, DecidedBy::default());
@@ -244,8 +244,8 @@ impl Actor {
         decided_by: DecidedBy,
     ) {
         let edited = allowance.edit.is_some();
-        if let Some(edit) = allowance.edit {
-            (ask.call.input, ask.action) = edit;
+        if let Some((input, action)) = allowance.edit {
+            (ask.call.input, ask.action) = (Arc::new(input), action);
         }
         let mut entry = self.log_entry(&ask, subject.as_ref(), decided_by);
         (entry.edited, entry.resolved_by) = (edited, allowance.resolved_by);

@@ -1,5 +1,7 @@
 //! How a call is shown: to a person as a request, and in the log as an entry.
 
+use std::sync::Arc;
+
 use askfirst_approval::RequestId;
 use askfirst_policy::{Action, Verdict};
 use askfirst_wire::{
@@ -102,7 +104,7 @@ impl Actor {
     pub(super) fn log_entry_of(
         &self,
         tool_name: &str,
-        input: Input,
+        input: Arc<Input>,
         tool_use_id: &str,
         subject: Option<&Subject>,
         decided_by: DecidedBy,

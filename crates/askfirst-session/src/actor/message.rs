@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use askfirst_policy::{Action, Authority, Mode, Preset, Rule, RuleList, Stage};
 use askfirst_wire::{CloseReason, Decision, EventBody, RememberedRule};
+use futures::channel::mpsc;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use crate::basis::Basis;
 use crate::{AgentError, Call, Classification, Denial, Screened, SessionError, SessionState};
 
+/// Each handle to a session holds it in an `Arc`, and the session's task ends with the last.
+/// It is not tokio's channel, which takes room for 32 messages while it is empty.
+pub(crate) type Mailbox = mpsc::UnboundedSender<Message>;
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, SessionError>>;
 pub(crate) type Waiter = oneshot::Sender<Result<Screened, Denial>>;
 
@@ -70,9 +74,8 @@ pub(crate) struct Ask {
     pub(crate) waiter: Waiter,
 }
 
-#[expect(clippy::large_enum_variant, reason = "each message is boxed whole")]
 pub(crate) enum Report {
-    Event(EventBody),
+    Event(Box<EventBody>),
     Running(bool),
     Mode(Mode),
     Rules(Vec<(RuleList, Rule)>),
@@ -80,7 +83,7 @@ pub(crate) enum Report {
 }
 
 pub(crate) enum Response {
-    Decision(Decision),
+    Decision(Box<Decision>),
     GrantTool,
 }
 

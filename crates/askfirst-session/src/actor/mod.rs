@@ -15,19 +15,20 @@ mod recovery;
 mod rules;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use askfirst_approval::{Approvals, RequestId};
 use askfirst_policy::{Rule, RuleList};
 use askfirst_wire::{EventBody, RememberedRule, Status};
+use futures::StreamExt;
+use futures::channel::mpsc;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 
 use self::agent::Agent;
 use self::calls::Held;
-pub(crate) use self::message::{Ask, Command, Message, Reply, Report, Response};
+pub(crate) use self::message::{Ask, Command, Mailbox, Message, Reply, Report, Response};
 use self::outbox::{Outbox, Step};
 use crate::basis::Basis;
 use crate::core::Core;
@@ -45,7 +46,7 @@ const MESSAGES_PER_WRITE: usize = 256;
 struct Actor {
     shared: Arc<Shared>,
     /// Weak, so that the task ends with its last handle.
-    mailbox: mpsc::WeakUnboundedSender<Box<Message>>,
+    mailbox: Weak<Mailbox>,
     record: Arc<SessionRecord>,
     /// The state after the last event that was published.
     mark: Mark,
@@ -100,7 +101,8 @@ pub(crate) fn spawn(
     let StoredSession { record, mark } = stored;
     let record = Arc::new(record);
     let config = &record.config;
-    let (sender, receiver) = mpsc::unbounded_channel();
+    let (sender, receiver) = mpsc::unbounded();
+    let mailbox = Arc::new(sender);
     let shared = Arc::new(Shared {
         id: record.id.clone(),
         core: core.clone(),
@@ -112,7 +114,7 @@ pub(crate) fn spawn(
     });
     let mut actor = Box::new(Actor {
         shared: shared.clone(),
-        mailbox: sender.downgrade(),
+        mailbox: Arc::downgrade(&mailbox),
         mark,
         outbox: Outbox::default(),
         project: core.projects.get(&config.workspace),
@@ -144,20 +146,20 @@ pub(crate) fn spawn(
         }),
         record,
     });
-    actor.project.join(sender.downgrade());
+    actor.project.join(Arc::downgrade(&mailbox));
     actor.rebuild_session_rules();
     tokio::spawn(actor.run(receiver));
-    Session { shared, mailbox: sender }
+    Session { shared, mailbox }
 }
 
 impl Actor {
-    async fn run(mut self: Box<Self>, mut mailbox: mpsc::UnboundedReceiver<Box<Message>>) {
+    async fn run(mut self: Box<Self>, mut mailbox: mpsc::UnboundedReceiver<Message>) {
         loop {
             let first = match self.approvals.next_deadline() {
-                None => Ok(mailbox.recv().await),
+                None => Ok(mailbox.next().await),
                 Some(deadline) => {
                     let wait = deadline.saturating_sub(now_ms());
-                    tokio::time::timeout(Duration::from_millis(wait), mailbox.recv()).await
+                    tokio::time::timeout(Duration::from_millis(wait), mailbox.next()).await
                 }
             };
             let first = match first {
@@ -172,8 +174,8 @@ impl Actor {
 
     async fn turn(
         &mut self,
-        first: Option<Box<Message>>,
-        mailbox: &mut mpsc::UnboundedReceiver<Box<Message>>,
+        first: Option<Message>,
+        mailbox: &mut mpsc::UnboundedReceiver<Message>,
     ) {
         let expired = self.approvals.expire(now_ms());
         if !expired.is_empty() {
@@ -181,7 +183,7 @@ impl Actor {
         }
         let queued = std::iter::from_fn(|| mailbox.try_recv().ok());
         for message in first.into_iter().chain(queued).take(MESSAGES_PER_WRITE) {
-            self.handle(*message).await;
+            self.handle(message).await;
         }
         // A failure has been turned into denials and a pending save.
         let _ = self.flush().await;

@@ -19,10 +19,7 @@ impl Actor {
     pub(super) async fn refresh_basis(&mut self) -> Result<(), SessionError> {
         let rules = match self.project.fresh() {
             Some(rules) => rules,
-            None => {
-                let project = self.project.clone();
-                self.core().read(move |store| project.load(store)).await?
-            }
+            None => Box::pin(self.project.reload(&self.shared.core)).await?,
         };
         if !Arc::ptr_eq(&rules, &self.basis.project_rules) {
             Arc::make_mut(&mut self.basis).project_rules = rules;

@@ -32,7 +32,7 @@ impl Gateway {
         let longest_delay = LONGEST_PROMPT_DELAY_MS.min(self.core.config.approval_timeout_ms);
         let call = Call {
             tool_name: request.tool_name,
-            input: request.input,
+            input: request.input.into(),
             tool_use_id: request.tool_use_id.unwrap_or_default(),
             cwd: Some(request.cwd.into()),
             agent_id: request.agent_id,

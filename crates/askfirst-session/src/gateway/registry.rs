@@ -1,6 +1,7 @@
 //! Which sessions are in memory, and how they get there.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::{Mutex, RwLock};
@@ -47,7 +48,7 @@ impl Registry {
             live.retain(|_, session| {
                 let feed = session.shared.feed.lock();
                 // An agent, a subscriber and a waiting caller each hold a handle.
-                session.mailbox.strong_count() > 1
+                Arc::strong_count(&session.mailbox) > 1
                     || session.shared.has_session_rules.load(Ordering::Relaxed)
                     || feed.pending > 0
                     || !feed.unsaved.is_empty()
@@ -135,7 +136,7 @@ impl Gateway {
     /// Blocks.
     pub(super) fn remove(&self, session: &Session) -> Result<(), SessionError> {
         let _door = self.registry.door.lock();
-        let is_current = |it: Session| it.mailbox.same_channel(&session.mailbox);
+        let is_current = |it: Session| Arc::ptr_eq(&it.mailbox, &session.mailbox);
         if !self.registry.get(session.id()).is_some_and(is_current) {
             return Err(SessionError::SessionNotFound);
         }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use askfirst_policy::{Input, Outcome, Treatment};
 use askfirst_session::wire::Operation;
-use askfirst_session::{AgentLink, Call, Grant, PermitVoid};
+use askfirst_session::{AgentLink, Call, Grant, PermitVoid, diff_of_file};
 use serde_json::json;
-use similar::TextDiff;
 
 use super::change::Change;
 use super::only;
@@ -113,20 +112,13 @@ impl Replacement {
 
     /// A request is stored and sent to webhooks, so it does not quote a file that rules keep secret.
     fn describe(&self, before: Option<&[u8]>, is_secret: bool) -> Operation {
-        let old = match before.map(str::from_utf8) {
-            None => "",
-            Some(_) if is_secret => {
-                "(all of the present content, which a rule keeps from being shown)\n"
-            }
-            Some(Ok(text)) => text,
-            Some(Err(_)) => "(all of the present content, which is not text)\n",
-        };
+        let old = before.map(|bytes| match str::from_utf8(bytes) {
+            _ if is_secret => "(all of the present content, which a rule keeps from being shown)\n",
+            Ok(text) => text,
+            Err(_) => "(all of the present content, which is not text)\n",
+        });
         let path = self.target.path().display().to_string();
-        let name = path.replace('\n', "\\n");
-        let diff =
-            TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, self.content.as_str());
-        let diff =
-            diff.unified_diff().header(before.map_or("/dev/null", |_| &name), &name).to_string();
+        let diff = diff_of_file(&path, old, &self.content, DIFF_PATIENCE);
         Operation::FileWrite {
             target_path: path,
             before_sha256: self.target.sha256().map(str::to_owned),

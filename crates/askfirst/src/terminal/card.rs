@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use askfirst_session::diff_hunks;
 use askfirst_session::{EXTERNAL_RUNNER, now_ms};
 use askfirst_wire::{InboxEntry, Input, Operation, PermissionRequest, Span};
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::{Ink, Paint, Question, one_line, visible};
 
@@ -56,7 +56,7 @@ pub fn card(entry: &InboxEntry, paint: Paint) -> String {
 
 /// What is not shown in a form of its own follows as JSON, so no field is hidden.
 fn body(request: &PermissionRequest, paint: Paint) -> Vec<String> {
-    let mut rest = request.input.clone();
+    let mut rest = (*request.input).clone();
     let questions = Question::all_in(request);
     let mut parts = Vec::new();
     match (request.tool_name.as_str(), &request.operation) {
@@ -124,8 +124,9 @@ fn marked(command: &str, uncovered: &[Span], paint: Paint) -> String {
 }
 
 fn compared(before: &str, after: &str, paint: Paint) -> String {
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(before, after);
-    match diff.unified_diff().missing_newline_hint(false).to_string() {
+    let hunks = diff_hunks(before, after, DIFF_PATIENCE);
+    // These are pieces of a file, so a missing newline at their end says nothing.
+    match hunks.split_inclusive('\n').filter(|line| !line.starts_with('\\')).collect::<String>() {
         diff if diff.is_empty() => paint.with(Ink::Faint, "(no new text)"),
         diff => coloured_diff(&diff, paint),
     }

@@ -37,7 +37,7 @@ impl Question {
             .iter()
             .zip(answers)
             .map(|(it, answer)| (it.question.clone(), answer.as_str().into()));
-        let mut input = request.input.clone();
+        let mut input = (*request.input).clone();
         input.insert("answers".to_owned(), Value::Object(by_question.collect()));
         input
     }

@@ -6,6 +6,7 @@ mod prompt;
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use askfirst_wire::{Input, from_object};
@@ -44,7 +45,7 @@ struct Payload {
     #[serde(default)]
     tool_name: String,
     #[serde(default)]
-    tool_input: Input,
+    tool_input: Arc<Input>,
     tool_use_id: Option<String>,
     agent_id: Option<String>,
 }

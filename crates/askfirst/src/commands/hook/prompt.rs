@@ -24,7 +24,7 @@ pub async fn share(places: &Places, payload: &Payload) -> Result<Option<Value>> 
         session: payload.gate_key(),
         cwd: payload.cwd.display().to_string(),
         tool_name: payload.tool_name.clone(),
-        input: payload.tool_input.clone(),
+        input: (*payload.tool_input).clone(),
         tool_use_id: payload.tool_use_id.clone(),
         agent_id: payload.agent_id.clone(),
         workspace: Some(payload.workspace().display().to_string()),
@@ -38,7 +38,7 @@ pub async fn share(places: &Places, payload: &Payload) -> Result<Option<Value>> 
         // Claude Code takes a plan's approval only along with its input, and any other input as
         // an edit, which an ask rule would put to the user again.
         GateReply::Allow { updated_input }
-            if updated_input == payload.tool_input && payload.tool_name != "ExitPlanMode" =>
+            if updated_input == *payload.tool_input && payload.tool_name != "ExitPlanMode" =>
         {
             json!({ "behavior": "allow" })
         }
@@ -59,7 +59,7 @@ pub async fn clear(places: &Places, payload: &Payload) -> Result<()> {
     let Some(client) = discovery::client(places, &places.agent_token())? else { return Ok(()) };
     let ran = (!payload.tool_name.is_empty()).then(|| RanCall {
         tool_name: payload.tool_name.clone(),
-        input: payload.tool_input.clone(),
+        input: (*payload.tool_input).clone(),
     });
     let (session, agent_id) = (payload.gate_key(), payload.agent_id.clone());
     let withdrawal = GateWithdrawal { session, agent_id, ran };
