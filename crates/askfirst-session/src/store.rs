@@ -38,7 +38,8 @@ pub trait Store: Send + Sync + 'static {
         None
     }
 
-    /// The first chunks that end after `after_seq`, stopping once they hold `bytes` or more.
+    /// The first chunks that end after `after_seq`: at least one if there is any, and no further
+    /// one once they hold `bytes`.
     fn transcript(&self, id: &str, after_seq: u64, bytes: usize) -> Result<Vec<Chunk>, StoreError>;
 
     /// One page of the decision log, newest first.

@@ -7,6 +7,7 @@ mod hook_files;
 mod owner;
 mod rules;
 mod sessions;
+mod transcripts;
 
 use std::path::Path;
 
@@ -20,6 +21,8 @@ use self::owner::Owner;
 
 /// About a millisecond's work.
 const QUICK_COMMIT_PAGES: usize = 64;
+/// A guess at what a log entry or a session's mark costs, with the page that it dirties.
+const BYTES_PER_ROW: usize = 1024;
 
 /// `askfirst.db` in a data folder, in WAL mode. Several processes may share the folder.
 ///
@@ -88,8 +91,12 @@ fn append(db: &rusqlite::Connection, batches: &[Batch]) -> Fallible<()> {
 fn weigh(batches: &[Batch]) -> (usize, Outlast) {
     let chunks = batches.iter().flat_map(|batch| &batch.chunks);
     let bytes: usize = chunks.map(|(chunk, _)| chunk.text.len()).sum();
+    let rows: usize = batches.iter().map(|batch| 1 + batch.log.len()).sum();
     let is_durable = batches.iter().any(|batch| batch.durable);
-    (batches.len() + bytes / PAGE_BYTES, if is_durable { Outlast::PowerCut } else { Outlast::Kill })
+    (
+        (bytes + rows * BYTES_PER_ROW) / PAGE_BYTES,
+        if is_durable { Outlast::PowerCut } else { Outlast::Kill },
+    )
 }
 
 fn unopened(data_dir: &Path, error: &dyn std::fmt::Display) -> StoreError {
@@ -135,7 +142,7 @@ impl Store for SqliteStore {
 
     fn try_commit(&self, batches: &[Batch]) -> Option<Result<(), StoreError>> {
         let (pages, outlast) = weigh(batches);
-        let is_quick = pages <= QUICK_COMMIT_PAGES + batches.len() && outlast == Outlast::Kill;
+        let is_quick = pages <= QUICK_COMMIT_PAGES && outlast == Outlast::Kill;
         if !is_quick || self.hooks.has_uncollected() {
             return None;
         }

@@ -6,17 +6,33 @@ CREATE TABLE sessions (
     record TEXT NOT NULL
 ) STRICT;
 
--- One row for the events that a session wrote together, with its state after them.
+-- One row for the events that a session wrote together.
 CREATE TABLE chunks (
-    session      INTEGER NOT NULL,
+    id        INTEGER PRIMARY KEY,
+    -- The same session's chunk before it.
+    previous  INTEGER,
+    first_seq INTEGER NOT NULL,
+    last_seq  INTEGER NOT NULL,
+    events    TEXT NOT NULL
+) STRICT;
+
+-- Each session's last chunk, and its state after that.
+CREATE TABLE marks (
+    session      INTEGER PRIMARY KEY,
+    chunk        INTEGER NOT NULL,
     last_seq     INTEGER NOT NULL,
-    first_seq    INTEGER NOT NULL,
     ts           INTEGER NOT NULL,
     status       TEXT NOT NULL,
-    pending_from INTEGER,
-    events       TEXT NOT NULL
+    pending_from INTEGER
 ) STRICT;
-CREATE UNIQUE INDEX chunks_by_seq ON chunks (session, last_seq);
+
+-- Some of a session's chunks, so that a read need not walk back from its last.
+CREATE TABLE milestones (
+    session  INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    chunk    INTEGER NOT NULL,
+    PRIMARY KEY (session, last_seq)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE decisions (
     id          INTEGER PRIMARY KEY,

@@ -1,17 +1,14 @@
-//! Sessions and their transcripts.
+//! Sessions, and who holds each.
 
 use std::collections::HashMap;
 
 use askfirst_session::{Batch, Chunk, Mark, SessionRecord, StoredSession};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::columns::{from_name, name_of};
-use super::{Fallible, Owner};
+use super::columns::from_name;
+use super::{Fallible, Owner, transcripts};
 
-/// Each session with its last chunk.
-const WITH_MARKS: &str = "
-    FROM sessions LEFT JOIN chunks ON chunks.rowid =
-        (SELECT rowid FROM chunks WHERE session = key ORDER BY last_seq DESC LIMIT 1)";
+const WITH_MARKS: &str = "FROM sessions LEFT JOIN marks ON session = key";
 const COLUMNS: &str = "SELECT owner, record, last_seq, ts, status, pending_from";
 
 /// False if the id is taken.
@@ -75,36 +72,24 @@ fn stored(row: &Row) -> Fallible<StoredSession> {
     Ok(StoredSession { record: serde_json::from_str(row.get_ref("record")?.as_str()?)?, mark })
 }
 
+fn key_of(db: &Connection, id: &str) -> Fallible<Option<i64>> {
+    let mut select = db.prepare_cached("SELECT key FROM sessions WHERE id = ?")?;
+    Ok(select.query_row([id], |row| row.get(0)).optional()?)
+}
+
 pub(super) fn remove(db: &Connection, id: &str) -> Fallible<()> {
-    let sql = "DELETE FROM chunks WHERE session = (SELECT key FROM sessions WHERE id = ?)";
-    db.prepare_cached(sql)?.execute([id])?;
-    db.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([id])?;
-    Ok(())
+    let Some(key) = key_of(db, id)? else { return Ok(()) };
+    db.prepare_cached("DELETE FROM sessions WHERE key = ?")?.execute([key])?;
+    transcripts::remove(db, key)
 }
 
 pub(super) fn append(db: &Connection, batch: &Batch) -> Fallible<()> {
-    let mut select = db.prepare_cached("SELECT key FROM sessions WHERE id = ?")?;
-    let key: Option<i64> = select.query_row([&batch.session_id], |row| row.get(0)).optional()?;
-    let Some(key) = key else { return Ok(()) };
+    let Some(key) = key_of(db, &batch.session_id)? else { return Ok(()) };
     if let Some(record) = &batch.record {
         let mut update = db.prepare_cached("UPDATE sessions SET record = ? WHERE key = ?")?;
         update.execute(params![serde_json::to_string(record)?, key])?;
     }
-    for (chunk, mark) in &batch.chunks {
-        // With a SELECT in it, SQLite would copy each page that it changes, to be able to undo it.
-        db.prepare_cached("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(
-            params![
-                key,
-                chunk.last_seq,
-                chunk.first_seq,
-                mark.last_ts,
-                name_of(mark.status)?,
-                mark.pending_from,
-                chunk.text,
-            ],
-        )?;
-    }
-    Ok(())
+    transcripts::append(db, key, &batch.chunks)
 }
 
 pub(super) fn transcript(
@@ -113,17 +98,5 @@ pub(super) fn transcript(
     after_seq: u64,
     bytes: usize,
 ) -> Fallible<Vec<Chunk>> {
-    let mut select = db.prepare_cached(
-        "SELECT first_seq, last_seq, events FROM chunks
-         WHERE session = (SELECT key FROM sessions WHERE id = ?) AND last_seq > ? ORDER BY last_seq",
-    )?;
-    let (mut rows, mut chunks, mut taken) = (select.query(params![id, after_seq])?, Vec::new(), 0);
-    while taken < bytes
-        && let Some(row) = rows.next()?
-    {
-        let chunk = Chunk { first_seq: row.get(0)?, last_seq: row.get(1)?, text: row.get(2)? };
-        taken += chunk.text.len();
-        chunks.push(chunk);
-    }
-    Ok(chunks)
+    key_of(db, id)?.map_or(Ok(Vec::new()), |key| transcripts::read(db, key, after_seq, bytes))
 }

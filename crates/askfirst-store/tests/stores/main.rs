@@ -84,6 +84,45 @@ fn a_transcript_is_read_in_pages_and_goes_with_its_session() {
 }
 
 #[test]
+fn long_transcripts_that_were_written_in_turn_are_read_from_any_point_and_removed_alone() {
+    const CHUNKS: u64 = 900;
+    // Three events each, so that a chunk may start at, end at or straddle any round number.
+    let written = |id: &str, number: u64| {
+        let (first_seq, last_seq) = (3 * number + 1, 3 * number + 3);
+        let chunk = Chunk { first_seq, last_seq, text: format!("{id}\n").repeat(3).into() };
+        (chunk, Mark { last_seq, ..Mark::default() })
+    };
+    let batch = |id: &str, number| Batch {
+        session_id: id.into(),
+        chunks: vec![written(id, number), written(id, number + 1)],
+        ..Batch::default()
+    };
+    on_both(|store| {
+        let read = |id, mut after| {
+            let pages = std::iter::from_fn(|| {
+                let page = store.transcript(id, after, 4000).unwrap();
+                after = page.last()?.last_seq;
+                Some(page)
+            });
+            pages.flatten().collect::<Vec<_>>()
+        };
+        let from = |id, after| (after / 3..CHUNKS).map(|it| written(id, it).0).collect::<Vec<_>>();
+        ["a", "b"].iter().for_each(|id| store.create_session(&record(id)).unwrap());
+        for number in (0..CHUNKS).step_by(2) {
+            store.commit(&[batch("a", number), batch("b", number)]).unwrap();
+        }
+        for after in [0, 1, 1023, 1024, 1025, 1026, 2047, 2049, 2699, 2700] {
+            assert_eq!(read("a", after), from("a", after), "after {after}");
+        }
+
+        store.remove_session("b").unwrap();
+        store.create_session(&record("b")).unwrap();
+        store.commit(&[batch("b", 0)]).unwrap();
+        assert_eq!((read("a", 0), read("b", 0).len()), (from("a", 0), 2));
+    });
+}
+
+#[test]
 fn the_log_is_filtered_paged_and_pruned_and_only_a_provisional_entry_is_retracted() {
     on_both(|store| {
         let finals = [(1, "allow"), (2, "deny"), (3, "allow")];
