@@ -23,17 +23,27 @@ fn spawning_true(home: &Home) -> Result<f64> {
     microseconds_to_run(&mut home.command(&on_path("true").context("`true` is not on PATH")?, &[]))
 }
 
+/// A killed server leaves a write-ahead log, which the next one has to read.
 pub fn start(binary: &Path) -> Result<()> {
+    ["TERM", "KILL"].into_iter().try_for_each(|signal| start_after(signal, binary))
+}
+
+fn start_after(signal: &str, binary: &Path) -> Result<()> {
     let home = Home::new()?;
-    home.serve(binary)?.load(json!({"sessions": 10_000, "detach": true}), "residentMib")?;
-    let first = home.serve(binary)?.get("/v1/sessions")?["sessions"][0]["id"].take();
+    let server = home.serve(binary)?;
+    server.load(json!({"sessions": 10_000, "detach": true}), "residentMib")?;
+    let first = server.get("/v1/sessions")?["sessions"][0]["id"].take();
+    server.stop(signal)?;
     let path = format!("/v1/sessions/{}", first.as_str().context("no session")?);
-    compare("start to first answer, 10,000 stored sessions", "spawning `true`", 31, || {
+    let what = format!("start to first answer after SIG{signal}, 10,000 stored sessions");
+    compare(&what, "spawning `true`", 31, || {
         let yardstick = spawning_true(&home)?;
         let started = Instant::now();
         let server = home.serve(binary)?;
         server.get(&path)?;
-        Ok((started.elapsed().as_secs_f64() * 1e6, yardstick))
+        let took = started.elapsed();
+        server.stop(signal)?;
+        Ok((took.as_secs_f64() * 1e6, yardstick))
     })
 }
 

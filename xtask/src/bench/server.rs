@@ -88,6 +88,12 @@ impl<'a> Server<'a> {
         Ok(serde_json::from_str(answer.split_once("\r\n\r\n").context("no body")?.1)?)
     }
 
+    /// Sends the signal of that name, and waits for the end.
+    pub fn stop(mut self, signal: &str) -> Result<()> {
+        output(&mut command("sh", &["-c", &format!("kill -{signal} {}", self.child.id())]))?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     /// How long its threads have been on a core.
     pub fn cpu_nanoseconds(&self) -> Result<u64> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.child.id()))?;
