@@ -232,13 +232,13 @@ mod tests {
 
     #[test]
     fn a_verdict_looks_only_at_the_rules_that_share_a_word_with_the_call() {
-        let texts = ["Bash(a b# *)", "Bash(a --c# *)", "Read(d#/**)"];
-        let numbered = |at: usize| texts[at % 3].replace('#', &(at / 3).to_string());
+        let texts = ["Bash(a b# *)", "Bash(a --c# *)", "Read(d#/**)", "Bash(f b# *)"];
+        let numbered = |at: usize| texts[at % 4].replace('#', &(at / 4).to_string());
         let words = ["a", "b1", "--c2"].map(|text| Word::new(text, 0..0));
         let call = Call { words: words.into(), ..Call::default() };
         let path: Vec<Name> = names("/app/d3/e".as_ref()).collect();
         for (list, restricts) in [(RuleList::Allow, false), (RuleList::Deny, true)] {
-            let set: RuleSet = (0..90).map(|at| (list, numbered(at).parse().unwrap())).collect();
+            let set: RuleSet = (0..120).map(|at| (list, numbered(at).parse().unwrap())).collect();
             let commands = set.near_call(&call, restricts).map(|(_, rule, _)| rule);
             let near = commands.chain(set.near_path(&path, restricts).map(|(_, rule)| rule));
             let near: Vec<&str> = near.map(Rule::as_str).collect();
