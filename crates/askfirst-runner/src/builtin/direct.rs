@@ -17,15 +17,11 @@ const USAGE: &str = r#"There is no model, so a prompt is a call: `!COMMAND` runs
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Step<I> {
+struct Step {
     tool: String,
     #[serde(default)]
-    input: I,
+    input: Arc<Input>,
 }
-
-/// An object whose fields are passed over.
-#[derive(Default, Deserialize)]
-struct AnyObject {}
 
 /// Runs every call, whatever became of the one before. The turn's result is the last one's output.
 pub(super) async fn run(
@@ -44,7 +40,7 @@ pub(super) async fn run(
     turn.requests = 1;
     let mut rest = &script[..];
     let mut last = String::new();
-    while let Some(step) = next_step(&mut rest).map_err(Failure::Error)? {
+    while let Some(step) = next_step(&mut rest) {
         let id = format!("toolu_{}", uuid::Uuid::new_v4().simple());
         let result = agent.toolbox.call(announce(step, &id, turn)).await;
         if matches!(result, Err(ToolError::Input(_) | ToolError::UnknownTool(_))) {
@@ -60,7 +56,7 @@ pub(super) async fn run(
 }
 
 /// Puts the step in the transcript as a model's call.
-fn announce(Step { tool, input }: Step<Arc<Input>>, id: &str, turn: &mut Turn) -> Call {
+fn announce(Step { tool, input }: Step, id: &str, turn: &mut Turn) -> Call {
     let mut block = json!({"type": "tool_use", "id": id, "name": tool});
     block["input"] = Value::Object((*input).clone());
     turn.say(Message {
@@ -88,7 +84,7 @@ fn script(prompt: String) -> Result<String, String> {
     let steps: Vec<&RawValue> = serde_json::from_str(text)
         .map_err(|error| format!("The prompt is not a JSON array: {error}"))?;
     for (index, step) in steps.iter().enumerate() {
-        from_object::<Step<AnyObject>>(step.get().as_bytes()).map_err(|error| {
+        from_object::<Step>(step.get().as_bytes()).map_err(|error| {
             format!("Call {} is not valid, so none was run: {error}", index + 1)
         })?;
     }
@@ -96,15 +92,12 @@ fn script(prompt: String) -> Result<String, String> {
 }
 
 /// `rest` starts with the `[` or `,` before a step, or with the final `]`.
-fn next_step(rest: &mut &str) -> Result<Option<Step<Arc<Input>>>, String> {
-    let Some(text) = rest.trim_start().strip_prefix(['[', ',']) else { return Ok(None) };
-    if text.trim_start().starts_with(']') {
-        return Ok(None);
-    }
+fn next_step(rest: &mut &str) -> Option<Step> {
+    let text = rest.trim_start().strip_prefix(['[', ','])?;
     let mut steps = serde_json::Deserializer::from_str(text).into_iter();
-    let step = steps.next().transpose();
+    let step = steps.next()?.ok()?;
     *rest = &text[steps.byte_offset()..];
-    step.map_err(|error| format!("The next call's input cannot be read: {error}"))
+    Some(step)
 }
 
 #[cfg(test)]
@@ -114,9 +107,9 @@ mod tests {
     fn calls(prompt: &str) -> Result<Value, String> {
         let script = script(prompt.into())?;
         let mut rest = &script[..];
-        std::iter::from_fn(|| next_step(&mut rest).transpose())
-            .map(|step| step.map(|step| json!([step.tool, step.input])))
-            .collect()
+        Ok(std::iter::from_fn(|| next_step(&mut rest))
+            .map(|step| json!([step.tool, step.input]))
+            .collect())
     }
 
     #[test]
@@ -136,7 +129,7 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_in_a_prompt_is_named() {
+    fn a_prompt_with_a_fault_anywhere_runs_nothing_and_names_it() {
         let cases = [
             ("hello", "There is no model"),
             (r#"[{"tool": "A"},"#, "not a JSON array"),
