@@ -70,6 +70,7 @@ async fn a_prompt_is_answered_in_the_inbox_or_in_the_terminal_and_goes_from_both
     prompt(&mut terminal, &mut inbox, &dialog("f")).await;
     terminal.dismiss(&dialog("f"), "\x1b").await;
     assert_eq!(ending(&mut inbox).await["outcome"], "cancelled");
+    terminal.until(|screen| !screen.contains(PROMPT)).await;
 
     let written = ["a", "b", "c", "d", "e", "f"].map(|name| server.read(name).unwrap_or_default());
     assert_eq!(written, ["a", "", "edited", "d", "", ""]);
