@@ -1,14 +1,15 @@
 //! A file of rules, in whichever agent's format.
 
 use std::fmt;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use askfirst_policy::{Permissions, Rule, RuleList, RuleSet};
+use askfirst_policy::{Permissions, Rule, RuleList, RuleSet, problem_at, read_plain_file};
 use serde::{Deserialize, Serialize};
 
 use crate::{claude, codex, gemini, json, opencode};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+const LARGEST_FILE_MIB: u64 = 16;
 
 /// What a file holds.
 #[derive(Debug, Default)]
@@ -50,6 +51,7 @@ impl RuleFile {
     /// The file cannot be read, or is in none of these formats.
     pub fn read(path: &Path, home: Option<&Path>) -> Result<Self, ImportError> {
         let file = text_of(path)
+            .map_err(|error| error.to_string())
             .and_then(|text| Self::parse(path, home, text.trim_start_matches('\u{feff}')));
         file.map_err(|problem| ImportError { path: path.into(), problem })
     }
@@ -105,22 +107,12 @@ impl RuleFile {
     }
 }
 
-/// A repository can link any name to a device or a pipe, which must not be opened.
-fn text_of(path: &Path) -> Result<String, String> {
-    let metadata = path.metadata().map_err(|error| error.to_string())?;
-    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
-        return Err(format!("it is not a plain file of at most {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    std::fs::read_to_string(path).map_err(|error| error.to_string())
-}
-
-pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    text.get(..offset).unwrap_or(text).matches('\n').count() + 1
+fn text_of(path: &Path) -> io::Result<String> {
+    String::from_utf8(read_plain_file(path, LARGEST_FILE_MIB)?).map_err(io::Error::other)
 }
 
 pub(crate) fn in_one_line(error: &toml::de::Error, text: &str) -> String {
-    let line = line_at(text, error.span().map_or(0, |span| span.start));
-    format!("line {line}: {}", error.message().trim())
+    problem_at(text, error.span().map_or(0, |span| span.start), error.message())
 }
 
 impl fmt::Display for LeftOut {

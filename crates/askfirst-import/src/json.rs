@@ -4,8 +4,6 @@ use jsonc_parser::ast::{Object, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
-use crate::file::line_at;
-
 /// `None` for a file with nothing in it.
 pub(crate) fn object(text: &str) -> Result<Option<Object<'_>>, String> {
     let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
@@ -29,5 +27,5 @@ pub(crate) fn string<'a>(value: &'a Value) -> Option<&'a str> {
 }
 
 pub(crate) fn fault(text: &str, node: &impl Ranged, problem: &str) -> String {
-    format!("line {}: {problem}", line_at(text, node.start()))
+    askfirst_policy::problem_at(text, node.start(), problem)
 }

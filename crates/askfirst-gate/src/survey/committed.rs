@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use askfirst_policy::{PROJECT_FILE, Permissions, RuleList, RuleSet};
+use askfirst_policy::{PROJECT_FILE, Permissions, RuleList, RuleSet, problem_at, read_plain_file};
 use serde::Deserialize;
 
 use crate::{Project, StoredRule};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+const LARGEST_FILE_MIB: u64 = 1;
 
 /// One such file, as it was when the disk was surveyed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,11 +43,9 @@ impl Committed {
     fn in_folder(folder: &Path) -> Option<Self> {
         let path = folder.join(PROJECT_FILE);
         // The sandbox holds the name with an empty folder while a command runs.
-        let metadata = path.metadata().ok().filter(|it| !it.is_dir())?;
-        let text = match metadata.is_file() && metadata.len() <= MAX_FILE_BYTES {
-            true => std::fs::read_to_string(&path).map_err(|error| error.to_string()),
-            false => Err(format!("it is not a plain file of at most {} MiB", MAX_FILE_BYTES >> 20)),
-        };
+        path.metadata().ok().filter(|it| !it.is_dir())?;
+        let bytes = read_plain_file(&path, LARGEST_FILE_MIB).map_err(|error| error.to_string());
+        let text = bytes.and_then(|it| String::from_utf8(it).map_err(|error| error.to_string()));
         Some(Self { path, is_own: false, text })
     }
 
@@ -63,9 +61,7 @@ impl Committed {
     pub fn rules(&self) -> Result<RuleSet, String> {
         let parse = |text: &String| {
             toml::from_str::<Content>(text).map_err(|error| {
-                let before =
-                    error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-                format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+                problem_at(text, error.span().map_or(0, |span| span.start), error.message())
             })
         };
         let content = self.text.as_ref().map_err(String::clone).and_then(parse);

@@ -13,8 +13,7 @@ const MAX_CHOICES: usize = 1024;
 pub(crate) fn read(text: &str) -> Result<RuleFile, String> {
     let mut file = RuleFile::default();
     for call in starlark::calls(text)? {
-        let at_line =
-            |problem| format!("line {}: {problem}", crate::file::line_at(text, call.offset));
+        let at_line = |problem| askfirst_policy::problem_at(text, call.offset, problem);
         match call.function {
             "prefix_rule" => {
                 let list = list(call.argument(1, "decision")).map_err(at_line)?;

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::file::line_at;
+use askfirst_policy::problem_at;
 
 const MAX_NESTING: usize = 16;
 
@@ -53,9 +53,10 @@ pub(super) fn calls(text: &str) -> Result<Vec<Call<'_>>, String> {
         Reader { text, rest: text, variables: HashMap::new(), calls: Vec::new(), budget: BUDGET };
     match reader.block(0, 0) {
         Some(()) => Ok(reader.calls),
-        None => Err(format!(
-            "line {}: askfirst reads calls, strings, lists, variables and `for`, and this is none of them or too much",
-            line_at(text, reader.offset())
+        None => Err(problem_at(
+            text,
+            reader.offset(),
+            "askfirst reads calls, strings, lists, variables and `for`, and this is none of them or too much",
         )),
     }
 }

@@ -2,12 +2,14 @@
 
 mod git_index;
 mod search;
+mod settings;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 
 pub use search::Search;
+pub use settings::{problem_at, read_plain_file};
 
 /// What the judge needs to know about the disk.
 pub trait FileSystem: Send + Sync {

@@ -1,11 +1,10 @@
 //! The repository that a session works in, and the part of its settings that is safe to take.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use askfirst_session::policy::{Rule, RuleList};
+use askfirst_session::policy::{Rule, RuleList, read_plain_file};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -100,18 +99,15 @@ fn read_permissions(path: &Path) -> io::Result<Permissions> {
     Ok(settings.permissions.unwrap_or_default())
 }
 
-/// A repository can link any name to a device or a pipe, which must not be opened.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        let limit = LARGEST_FILE >> 20;
-        return Err(io::Error::other(format!("it is not a plain file of at most {limit} MiB")));
-    }
-    Ok(String::from_utf8_lossy(&fs::read(path)?).trim_start_matches('\u{feff}').to_owned())
+    let bytes = read_plain_file(path, LARGEST_FILE >> 20)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn restrictions(settings: &str) -> Result<Restrictions, UnreadableSettings> {

@@ -4,11 +4,11 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use askfirst_session::policy::{FileSystem, HostFileSystem};
+use askfirst_session::policy::{FileSystem, HostFileSystem, read_plain_file};
 
 use crate::process::AgentProgram;
 
-const LARGEST_FILE: u64 = 4 << 20;
+const LARGEST_FILE_MIB: u64 = 4;
 const BOM: &str = "\u{feff}";
 
 /// A change to one file, not yet made.
@@ -96,12 +96,10 @@ fn saved(path: &Path) -> io::Result<Option<String>> {
         }
         // The sandbox keeps a guarded name that is free from being taken, with an empty folder.
         Ok(found) if found.is_dir() => Ok(None),
-        // A repository can link any name to a device or a pipe, which must not be opened.
-        Ok(found) if !found.is_file() || found.len() > LARGEST_FILE => Err(about(
-            path,
-            format!("it is not a plain file of at most {} MiB", LARGEST_FILE >> 20),
-        )),
-        _ => std::fs::read_to_string(path).map(Some).map_err(|why| about(path, why)),
+        _ => {
+            let bytes = read_plain_file(path, LARGEST_FILE_MIB).map_err(|why| about(path, why))?;
+            String::from_utf8(bytes).map(Some).map_err(|why| about(path, why))
+        }
     }
 }
 
