@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Stdio;
 
+use askfirst_tests::scripted_model::tool_results;
 use askfirst_tests::{Call, EventStream, Machine, Value, call, json, script, within};
 
 use crate::agents::Agent::{self, Codex, Gemini, Opencode};
@@ -333,3 +334,26 @@ for_each_agent!(
     commands_run_in_the_sandbox_and_leave_it_on_a_persons_word,
     with_the_server_down_the_agents_dialog_lets_a_command_onto_the_host
 );
+
+#[tokio::test]
+async fn the_own_searches_of_gemini_and_opencode_leave_denied_files_out() {
+    for (agent, grep) in [(Gemini, "grep_search"), (Opencode, "grep")] {
+        let machine = agent.machine("permissions.deny = ['Read(./keys)', 'Read(./vault/**)']");
+        machine.write("keys", "KEY=sesame\n");
+        machine.write("vault/L1: x", "KEY=sesame\n");
+        machine.write("open/notes", "KEY=plain\n");
+        let calls = vec![
+            call(grep, json!({"pattern": "KEY"})),
+            call(grep, json!({"pattern": "KEY=s"})),
+            call(grep, json!({"pattern": "KEY=t"})),
+            call("glob", json!({"pattern": "**/*"})),
+        ];
+        let said = headless(agent, &machine, &machine.checkout(), calls).await;
+        let found = tool_results(said[said.find("DONE").unwrap()..].trim()).unwrap();
+        let [all, right_guess, wrong_guess, names] = [0, 1, 2, 3].map(|at| &found[at].content);
+        assert!(all.contains("KEY=plain") && names.contains("notes"), "{agent:?}: {said}");
+        assert_eq!(right_guess, wrong_guess, "{agent:?}");
+        assert!(!told_model(&machine, "sesame"), "{said}");
+        assert!(!said.contains("vault") && !said.contains("keys"), "{said}");
+    }
+}

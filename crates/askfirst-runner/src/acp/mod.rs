@@ -10,6 +10,7 @@ mod models;
 mod opencode;
 mod permissions;
 mod profile;
+mod searches;
 mod standard;
 
 use std::path::Path;

@@ -7,11 +7,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use askfirst_import::{Agent, LeftOut};
-use askfirst_session::policy::{Rule, RuleList};
+use askfirst_session::policy::{PathRules, Rule, RuleList};
 use askfirst_session::{BoxFuture, Call, Fate};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::acp::searches;
 use crate::acp::standard::{own_tool, renamed, shell};
 use crate::own_rules::OwnRules;
 use crate::process::AgentProgram;
@@ -22,6 +23,8 @@ use crate::terminal::{Wrapper, wrapper};
 pub(super) const NAME: &str = "gemini";
 
 const SHELL: &str = "run_shell_command";
+
+const FILTERED: &str = "askfirst leaves denied files out of this search. In the others it found:";
 
 pub(crate) struct Terminal;
 
@@ -34,6 +37,8 @@ struct Payload {
     tool_name: String,
     #[serde(default)]
     tool_input: Value,
+    #[serde(default)]
+    tool_response: Value,
     mcp_context: Option<McpTool>,
     /// What a dialog shows.
     #[serde(default)]
@@ -71,6 +76,10 @@ impl Dialect for Terminal {
                 Event::Before { call: payload.call(), asking }
             }
             "Notification" => Event::Prompted(prompted(&payload.details)),
+            "AfterTool" if matches!(&*payload.tool_name, "glob" | "grep_search") => {
+                let result = payload.tool_response["llmContent"].clone();
+                Event::Searched { call: payload.call(), result }
+            }
             "AfterTool" => Event::Ran { call: payload.call(), time: None },
             // A turn that the user stops reports no end, so the start of the next stands for it.
             "AfterAgent" | "BeforeAgent" => {
@@ -90,9 +99,12 @@ impl Dialect for Terminal {
                 (json!({"decision": "deny", "reason": reason, "continue": !stop}), None)
             }
             Reply::Ask(reason) => (json!({"decision": "ask"}), Some(reason)),
-            Reply::NoOpinion | Reply::Found(_) | Reply::Allow(_) | Reply::Approved { .. } => {
-                (json!({}), None)
+            // A denial is the only way to replace a tool's result.
+            Reply::Found(found) => {
+                let reason = format!("{FILTERED}\n{}", found.as_str().unwrap_or_default());
+                (json!({"decision": "deny", "reason": reason}), None)
             }
+            Reply::NoOpinion | Reply::Allow(_) | Reply::Approved { .. } => (json!({}), None),
         };
         let said: Vec<String> = why_asked.into_iter().chain(notice).collect();
         if !said.is_empty() {
@@ -122,6 +134,10 @@ impl Dialect for Terminal {
 
     fn own_rules(&self, agent: &AgentProgram, folder: &Path) -> io::Result<Vec<(RuleList, Rule)>> {
         Ok(OwnRules::read(Agent::Gemini, agent, folder)?.rules)
+    }
+
+    fn without_denied(&self, rules: &PathRules, call: &Call, result: &Value) -> Option<Value> {
+        searches::filter(rules, call, result)
     }
 
     fn wrap(&self, output: &mut Value, payload: &Value, wrapper: &Wrapper) {
@@ -176,7 +192,8 @@ impl Payload {
             }
             "glob" => at("Glob", &[("pattern", "pattern")], folder),
             "grep_search" => {
-                at("Grep", &[("pattern", "pattern"), ("include_pattern", "glob")], folder)
+                let filters = [("include_pattern", "glob"), ("no_ignore", "no_ignore")];
+                at("Grep", &[("pattern", "pattern"), filters[0], filters[1]], folder)
             }
             "web_fetch" => match input["url"].as_str() {
                 Some(url) => Call::fetch(url),

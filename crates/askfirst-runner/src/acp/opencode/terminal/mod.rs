@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use askfirst_import::Agent;
 use askfirst_session::gate::Opens;
 use askfirst_session::policy::Mode;
-use askfirst_session::policy::{Rule, RuleList};
+use askfirst_session::policy::{PathRules, Rule, RuleList};
 use askfirst_session::{BoxFuture, Call, Fate};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mcp_name;
+use crate::acp::searches;
 use crate::acp::standard::{own_tool, renamed, shell};
 use crate::own_rules::OwnRules;
 use crate::process::AgentProgram;
@@ -41,6 +42,8 @@ struct Payload {
     tool: String,
     #[serde(default)]
     args: Value,
+    /// What a search has found.
+    found: Option<Value>,
     #[serde(default)]
     mcp_servers: Vec<String>,
     /// Its `shell` is ours.
@@ -72,7 +75,10 @@ impl Dialect for Terminal {
             "prompt" => Event::Prompt { call, opens: Opens::Now, has_heard_rules: false },
             "approved" => Event::Approved(call),
             "dismissed" => Event::Dismissed(payload.id),
-            "ran" => Event::Ran { call, time: None },
+            "ran" => match payload.found {
+                Some(result) => Event::Searched { call, result },
+                None => Event::Ran { call, time: None },
+            },
             "refused" => Event::Refused(payload.id),
             "idle" => Event::MovedOn { ended: Vec::new(), others: Fate::Unknown },
             "end" => Event::Ended,
@@ -100,7 +106,8 @@ impl Dialect for Terminal {
             Reply::Ask(reason) => json!({"deny": reason}),
             Reply::Approved { .. } => json!({"allow": true, "approved": true}),
             Reply::Allow(_) => json!({"allow": true}),
-            Reply::NoOpinion | Reply::Found(_) => json!({}),
+            Reply::Found(found) => json!({"found": found}),
+            Reply::NoOpinion => json!({}),
         };
         output["notice"] = notice.into();
         output
@@ -125,6 +132,10 @@ impl Dialect for Terminal {
         let mut rules = OwnRules::read(Agent::Opencode, agent, folder)?.rules;
         rules.retain(|(list, _)| *list != RuleList::Ask);
         Ok(rules)
+    }
+
+    fn without_denied(&self, rules: &PathRules, call: &Call, result: &Value) -> Option<Value> {
+        searches::filter(rules, call, result)
     }
 
     fn wrap(&self, output: &mut Value, _: &Value, wrapper: &Wrapper) {

@@ -18,8 +18,8 @@ const WAITING_MS = 3000;
 const REFUSAL = /^The user (rejected permission|has specified a rule)/;
 
 /**
- * @typedef {{allow?: boolean, approved?: boolean, deny?: string, stop?: boolean, notice?: string, ask?: boolean, wrapper?: string}} Reply
- * @typedef {{sessionID: string, id: string, tool: string, args: any, approved: boolean, running: AbortController, mustAsk?: boolean, wrapper?: string}} Call
+ * @typedef {{allow?: boolean, approved?: boolean, deny?: string, stop?: boolean, notice?: string, ask?: boolean, wrapper?: string, found?: string}} Reply
+ * @typedef {{sessionID: string, id: string, tool: string, args: any, approved: boolean, running: AbortController, mustAsk?: boolean, wrapper?: string, found?: string}} Call
  */
 
 /**
@@ -72,11 +72,11 @@ export default async ({ client, directory }) => {
   const toast = (message) => void client.tui.showToast({ body: { message, variant: "warning" } });
 
   /** @type {(event: string, call: Partial<Call> & {sessionID: string}, signal?: AbortSignal) => Promise<Reply>} */
-  const send = async (event, { sessionID, id, tool, args }, signal) => {
+  const send = async (event, { sessionID, id, tool, args, found }, signal) => {
     const session = await rootOf(sessionID);
     const subagent = session === sessionID ? undefined : sessionID;
     const agent = agents.get(session);
-    const about = { session, subagent, directory, agent, id, tool, args, mcpServers };
+    const about = { session, subagent, directory, agent, id, tool, args, found, mcpServers };
     // In place of a shell that is missing, opencode takes bash and says nothing.
     const facts = { hasShell: setsShell && existsSync(SHELL), isHeadless: process.argv[2] === "run" };
     const reply = await run({ event, ...about, ...facts }, signal);
@@ -85,14 +85,14 @@ export default async ({ client, directory }) => {
     return reply;
   };
 
-  /** @type {(event: string, call: Partial<Call> & {sessionID: string}) => Promise<unknown>} */
+  /** @type {(event: string, call: Partial<Call> & {sessionID: string}) => Promise<any>} Nothing, if the command failed. */
   const report = (event, call) => (reports = reports.then(() => send(event, call)).catch(() => {}));
 
-  /** @type {(id: string, event: string) => Promise<unknown> | undefined} */
+  /** @type {(id: string, event: string) => Promise<Reply | undefined> | undefined} */
   const end = (id, event) => {
     const call = calls.get(id);
     calls.delete(id);
-    return call && report(event, call).then(() => call.running.abort());
+    return call && report(event, call).finally(() => call.running.abort());
   };
 
   /** Races opencode's dialog. @type {(request: string, call: Call) => Promise<void>} */
@@ -183,9 +183,17 @@ export default async ({ client, directory }) => {
       env.ASKFIRST_SESSION = call?.mustAsk ? "none" : (call?.wrapper ?? "");
     },
 
-    /** @param {{callID: string}} about */
-    async "tool.execute.after"({ callID }) {
-      await end(callID, "ran");
+    /**
+     * The model sees what a search has found only once the command has taken the denied files out.
+     * @param {{tool: string, callID: string}} about
+     * @param {{output: string}} result
+     */
+    async "tool.execute.after"({ tool, callID }, result) {
+      const isSearch = tool === "grep" || tool === "glob";
+      if (isSearch) Object.assign(calls.get(callID) ?? {}, { found: result.output });
+      const reply = await end(callID, "ran");
+      if (isSearch && !reply) throw new Error("askfirst could not check what this search found.");
+      if (reply?.found) Object.assign(result, { output: reply.found, metadata: {} });
     },
 
     /** @param {{event: {type: string, properties: object}}} message */
