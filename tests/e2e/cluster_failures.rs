@@ -148,3 +148,20 @@ async fn while_the_database_is_away_calls_are_denied_and_then_service_resumes() 
     assert_eq!(verdict(kept).await["behavior"], "allow");
     assert_eq!(cluster.sql("SELECT id FROM servers ORDER BY id"), servers);
 }
+
+#[tokio::test]
+async fn a_denial_from_an_outage_is_logged_even_if_its_server_dies_before_the_end() {
+    let postgres = Postgres::new();
+    let cluster = Cluster::on(&postgres);
+    let [mut server] = cluster.servers().await;
+    assert_eq!(cluster.read(&server, "agent").await, "allow");
+    postgres.crash();
+    assert_eq!(cluster.read(&server, "agent").await, "deny");
+    server.kill().await;
+
+    postgres.start();
+    server.restart().await;
+    let log = server.decisions().await;
+    let count = |verdict| log.iter().filter(|entry| entry["verdict"] == verdict).count();
+    assert_eq!([count("allow"), count("deny")], [1, 1]);
+}

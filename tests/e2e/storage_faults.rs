@@ -56,6 +56,32 @@ async fn a_pending_save_blocks_commands_until_a_retry_stores_the_whole_transcrip
 }
 
 #[tokio::test]
+async fn a_kill_while_the_store_fails_loses_no_denial_and_uses_no_seq_again() {
+    let mut server = Machine::new().serve().await;
+    let calls = [write("a", ""), read("notes"), write("b", "")];
+    let mut session = server.direct(calls, json!({})).await;
+    let stored = session.request().await;
+    server.break_store();
+    server.resolve(&session.id, &stored, json!({"behavior": "allow"})).await.expect(500);
+    let unstored = session.request().await;
+    server.resolve(&session.id, &unstored, json!({"behavior": "deny"})).await.expect(200);
+    session.event("turn_result").await;
+    server.kill().await;
+
+    server.mend_store();
+    server.restart().await;
+    let mut again = server.attach(&session.id, session.last_seq()).await;
+    let ended = again.event("permission_resolved").await;
+    assert_eq!(ended["requestId"], stored["id"]);
+    assert!(ended["seq"].as_u64().unwrap() > session.last_seq());
+    let log = server.decisions().await;
+    let mut log: Vec<_> =
+        log.iter().map(|it| format!("{} {}", it["verdict"], it["toolName"])).collect();
+    log.sort();
+    assert_eq!(log, [r#""deny" "Read""#, r#""deny" "Write""#, r#""deny" "Write""#]);
+}
+
+#[tokio::test]
 async fn on_a_full_disk_calls_are_denied_and_with_room_again_they_run() {
     let machine = Machine::new().env("ASKFIRST_TOKEN", "token");
     let data = machine.data();

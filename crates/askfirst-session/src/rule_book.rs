@@ -55,7 +55,10 @@ struct Inputs {
     configured: Arc<Configured>,
     revision: u64,
     changes: u64,
+    /// When all of it was read.
     checked_at: Instant,
+    /// When the files were last seen to be unchanged.
+    looked_at: Instant,
 }
 
 /// A new rule for the project around `folder`.
@@ -148,35 +151,46 @@ impl RuleBook {
     }
 
     pub(crate) async fn snapshot_of(&self, folder: &Path) -> Result<Arc<Snapshot>, SessionError> {
-        self.snapshot(&self.workspace(Place { folder: folder.to_owned(), ..Place::default() }))
-            .await
+        let workspace = self.workspace(Place { folder: folder.to_owned(), ..Place::default() });
+        self.snapshot(&workspace, Instant::now()).await
     }
 
-    /// The rules that hold in `workspace` now.
+    /// The rules that hold in `workspace`, with every change that was made before `since`. So one
+    /// look at the files serves all the calls that were already waiting for it.
     pub(crate) async fn snapshot(
         &self,
         workspace: &Workspace,
+        since: Instant,
     ) -> Result<Arc<Snapshot>, SessionError> {
-        match self.if_current(workspace) {
+        match self.if_current(workspace, since) {
             Some(snapshot) => Ok(snapshot),
-            None => Box::pin(self.rebuild(workspace)).await,
+            None => Box::pin(self.rebuild(workspace, since)).await,
         }
     }
 
-    fn if_current(&self, workspace: &Workspace) -> Option<Arc<Snapshot>> {
-        let configured = self.configured();
-        let (snapshot, inputs) = &*workspace.current.lock();
-        let inputs = inputs.as_ref()?;
-        let is_current = inputs.checked_at.elapsed() < FRESH_FOR
-            && inputs.changes == self.changes.load(Ordering::SeqCst)
-            && Arc::ptr_eq(&inputs.configured, &configured)
-            && snapshot.survey().is_current();
-        is_current.then(|| snapshot.clone())
+    fn if_current(&self, workspace: &Workspace, since: Instant) -> Option<Arc<Snapshot>> {
+        let (snapshot, inputs) = &mut *workspace.current.lock();
+        let (inputs, now) = (inputs.as_mut()?, Instant::now());
+        if now - inputs.checked_at >= FRESH_FOR
+            || inputs.changes != self.changes.load(Ordering::SeqCst)
+        {
+            return None;
+        }
+        if inputs.looked_at <= since {
+            let is_unchanged = Arc::ptr_eq(&inputs.configured, &self.configured())
+                && snapshot.survey().is_current();
+            inputs.looked_at = is_unchanged.then_some(now)?;
+        }
+        Some(snapshot.clone())
     }
 
-    async fn rebuild(&self, workspace: &Workspace) -> Result<Arc<Snapshot>, SessionError> {
+    async fn rebuild(
+        &self,
+        workspace: &Workspace,
+        since: Instant,
+    ) -> Result<Arc<Snapshot>, SessionError> {
         let _only_one = workspace.rebuilding.acquire().await;
-        if let Some(snapshot) = self.if_current(workspace) {
+        if let Some(snapshot) = self.if_current(workspace, since) {
             return Ok(snapshot);
         }
         let (changes, checked_at) = (self.changes.load(Ordering::SeqCst), Instant::now());
@@ -200,7 +214,7 @@ impl RuleBook {
             Ok(Arc::new(Snapshot::build(settings, survey, stored).map_err(StoreError::failed)?))
         })
         .await?;
-        let inputs = Inputs { configured, revision, changes, checked_at };
+        let inputs = Inputs { configured, revision, changes, checked_at, looked_at: checked_at };
         *workspace.current.lock() = (snapshot.clone(), Some(inputs));
         Ok(snapshot)
     }
@@ -274,7 +288,7 @@ impl RuleBook {
         self.changes.fetch_add(1, Ordering::SeqCst);
         for workspace in self.workspaces.lock().values().filter_map(Weak::upgrade) {
             for session in workspace.sessions.lock().iter().filter_map(Weak::upgrade) {
-                let _ = session.unbounded_send(Message::RulesChanged);
+                let _ = session.unbounded_send((Message::RulesChanged, Instant::now()));
             }
         }
     }

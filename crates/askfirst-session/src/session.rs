@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::Instant;
 
 use askfirst_policy::{Mode, Preset};
 use askfirst_wire::{
@@ -258,7 +259,7 @@ impl Session {
 
     pub(crate) fn send(&self, message: Message) {
         // Once the task is gone, dropping the message wakes whoever waits for its reply.
-        let _ = self.mailbox.unbounded_send(message);
+        let _ = self.mailbox.unbounded_send((message, Instant::now()));
     }
 
     pub(crate) fn request<T, F: FnOnce(Reply<T>) -> Message>(

@@ -28,7 +28,7 @@ pub trait Store: Send + Sync + 'static {
     /// [`StoreError::Held`] if the id is taken.
     async fn create_session(&self, record: SessionRecord) -> Result<(), StoreError>;
 
-    /// Takes a session to run it. If a power cut may have taken the end of its transcript, the
+    /// Takes a session to run it. If clients may have seen events that its transcript lacks, the
     /// store first appends [`Mark::skip_ahead`].
     ///
     /// # Errors
@@ -47,6 +47,15 @@ pub trait Store: Send + Sync + 'static {
     /// Writes all the batches or none, after whatever hooks have left for the log. A removed
     /// session's record and transcript are skipped. Gives the entries that the log has gained.
     async fn commit(&self, batches: Arc<Vec<Batch>>) -> Result<Vec<DecisionRecord>, StoreError>;
+
+    /// Keeps entries that a commit has failed to store in some other place, so that they reach the
+    /// log with a later commit even if this process dies first.
+    ///
+    /// # Errors
+    /// There is no such place, or it has failed too.
+    async fn log_later(&self, _log: Vec<LogWrite>) -> Result<(), StoreError> {
+        Err(StoreError::failed("there is no other place for the log"))
+    }
 
     /// Whether hooks have left more than the last commit took in. Each further commit takes in a
     /// part, and until none is left the log's newest entries wait behind the rest.
@@ -194,19 +203,23 @@ pub struct StoredSession {
 /// A session's first event in each block of so many is written [durably](Batch::durable). So no
 /// client has seen a `seq` beyond the block in which the stored transcript ends.
 const EVENTS_PER_BLOCK: u64 = 100_000;
+/// A session fails once this much of its transcript could not be stored.
+pub(crate) const UNSAVED_BYTES: usize = 64 * 1024 * 1024;
+/// No event takes fewer than 32 bytes.
+const MOST_UNSAVED_EVENTS: u64 = (UNSAVED_BYTES / 32) as u64;
 
 impl Mark {
     pub(crate) fn end_of_block(&self) -> u64 {
         self.last_seq.next_multiple_of(EVENTS_PER_BLOCK)
     }
 
-    /// The event with which a transcript goes on after a power cut. It repeats the status, under a
+    /// The event with which a transcript goes on after its end was lost. It repeats the status, under a
     /// `seq` that no lost event can have had. `None` if no event can have been lost.
     pub fn skip_ahead(self) -> Option<(Chunk, Self)> {
         if self.last_seq == 0 || self.status.is_final() {
             return None;
         }
-        let (seq, ts) = (self.end_of_block() + 1, now_ms());
+        let (seq, ts) = (self.end_of_block() + MOST_UNSAVED_EVENTS + 1, now_ms());
         let body = EventBody::StatusChanged { status: self.status, detail: None };
         let event = Event { body, seq, ts };
         Some((Chunk::of(&[event])?, Self { last_seq: seq, last_ts: ts, ..self }))

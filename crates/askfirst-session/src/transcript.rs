@@ -6,6 +6,8 @@ use askfirst_wire::Event;
 
 use crate::StoreError;
 
+const USUAL_EVENT_BYTES: usize = 384;
+
 /// Consecutive events of one session, as one JSON object a line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
@@ -21,7 +23,7 @@ impl Chunk {
     /// `None` for no events.
     pub(crate) fn of(events: &[Event]) -> Option<Self> {
         let (first_seq, last_seq) = (events.first()?.seq, events.last()?.seq);
-        let mut text = Vec::with_capacity(1024);
+        let mut text = Vec::with_capacity(USUAL_EVENT_BYTES * events.len());
         for event in events {
             // Writing to memory cannot fail, and every map in an event has string keys.
             serde_json::to_writer(&mut text, event).ok()?;

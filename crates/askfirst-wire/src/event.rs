@@ -15,7 +15,7 @@ pub struct Event {
     /// What happened.
     #[serde(flatten)]
     pub body: EventBody,
-    /// Starts at 1 and rises by 1, across restarts too. After a power cut it skips ahead.
+    /// Starts at 1 and rises by 1, across restarts too. If events may have been lost, it skips ahead.
     pub seq: u64,
     /// When it happened.
     pub ts: u64,

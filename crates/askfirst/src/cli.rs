@@ -122,7 +122,11 @@ impl Cli {
 /// Runs `work` on a runtime with one thread. Whatever blocks goes to tokio's pool, and a call never
 /// has to pass between threads.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // The tasks that one look at the sockets has woken run to their ends before the next look.
+    // Their writes then share a commit, and each client gets its events in one packet.
+    const TASKS_BETWEEN_LOOKS: u32 = 1024;
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().event_interval(TASKS_BETWEEN_LOOKS).build()?;
     let result = runtime.block_on(work);
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     result

@@ -27,6 +27,9 @@ pub fn exact_offers(context: &Context, action: &Action) -> Vec<Rule> {
 }
 
 fn offers_of_width(context: &Context, action: &Action, is_exact: bool) -> Vec<Rule> {
+    if matches!(action, Action::Question | Action::ExitPlan) {
+        return Vec::new();
+    }
     let (verdict, needs) = examine(context, action);
     if !matches!(verdict.outcome(), Outcome::Ask | Outcome::Classify) {
         return Vec::new();

@@ -33,7 +33,7 @@ impl Actor {
             [&self.shared.approvers, &self.shared.core.approvers].into_iter().chain(&own);
         let is_present = counts.any(|count| count.load(Ordering::SeqCst) > 0);
         self.desk.set_approver_present(is_present);
-        self.desk.snapshot = self.shared.core.rules.snapshot(&self.workspace).await?;
+        self.desk.snapshot = self.shared.core.rules.snapshot(&self.workspace, self.sent_at).await?;
         Ok(())
     }
 

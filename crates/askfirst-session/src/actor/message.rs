@@ -1,6 +1,7 @@
 //! What a session's task is sent.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use askfirst_gate::{Ask, Judgement, Way};
 use askfirst_policy::{Authority, Mode, Preset, Rule, RuleList};
@@ -13,7 +14,9 @@ use crate::{AgentError, Call, Classification, Denial, Fate, Passed, SessionError
 
 /// Each handle to a session holds it in an `Arc`, and the session's task ends with the last.
 /// It is not tokio's channel, which takes room for 32 messages while it is empty.
-pub(crate) type Mailbox = mpsc::UnboundedSender<Message>;
+pub(crate) type Mailbox = mpsc::UnboundedSender<Letter>;
+/// A message, and when it was sent.
+pub(crate) type Letter = (Message, Instant);
 pub(crate) type Reply<T> = oneshot::Sender<Result<T, SessionError>>;
 
 pub(crate) enum Message {

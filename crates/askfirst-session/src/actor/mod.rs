@@ -14,7 +14,7 @@ mod recovery;
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use askfirst_gate::{Asker, Desk};
 use askfirst_wire::{EventBody, Status};
@@ -24,7 +24,9 @@ use parking_lot::Mutex;
 
 use self::agent::{Phase, Run};
 use self::classifying::Classifying;
-pub(crate) use self::message::{Command, Mailbox, Message, Reply, Report, Response, Waiter};
+pub(crate) use self::message::{
+    Command, Letter, Mailbox, Message, Reply, Report, Response, Waiter,
+};
 use self::outbox::{Outbox, Step};
 use self::own_rules::OwnRules;
 use crate::checkpoints::Running;
@@ -49,6 +51,8 @@ struct Actor {
     classifying: Classifying,
     run: Run,
     outbox: Outbox,
+    /// When the message at hand was sent. It is judged by rules that are at least that new.
+    sent_at: Instant,
 }
 
 /// Starts the task of a session that the store has granted. `barred` says why today's
@@ -93,6 +97,7 @@ pub(crate) fn spawn(
         run: Run::new(traits, mark.status, barred),
         outbox: Outbox::after(mark),
         record,
+        sent_at: Instant::now(),
     });
     actor.apply_own_rules();
     tokio::spawn(actor.run(receiver));
@@ -100,7 +105,7 @@ pub(crate) fn spawn(
 }
 
 impl Actor {
-    async fn run(mut self: Box<Self>, mut mailbox: mpsc::UnboundedReceiver<Message>) {
+    async fn run(mut self: Box<Self>, mut mailbox: mpsc::UnboundedReceiver<Letter>) {
         loop {
             let first = match self.desk.next_deadline() {
                 None => Ok(mailbox.next().await),
@@ -119,17 +124,14 @@ impl Actor {
         }
     }
 
-    async fn turn(
-        &mut self,
-        first: Option<Message>,
-        mailbox: &mut mpsc::UnboundedReceiver<Message>,
-    ) {
+    async fn turn(&mut self, first: Option<Letter>, mailbox: &mut mpsc::UnboundedReceiver<Letter>) {
         let expired = self.desk.expire();
         if !expired.is_empty() {
             self.stage_all(expired);
         }
         let queued = std::iter::from_fn(|| mailbox.try_recv().ok());
-        for message in first.into_iter().chain(queued).take(MESSAGES_PER_WRITE) {
+        for (message, sent_at) in first.into_iter().chain(queued).take(MESSAGES_PER_WRITE) {
+            self.sent_at = sent_at;
             self.handle(message).await;
         }
         // A failure has been turned into denials and a pending save.

@@ -1,7 +1,7 @@
 //! Stores what the handlers staged, and only then publishes events, wakes waiters and replies.
 //!
-//! When the write fails, the gate turns every allow in it into a denial, and the rest waits in
-//! memory for the next write.
+//! When the write fails, the gate turns every allow in it into a denial. The store is asked to
+//! keep the denials elsewhere, and the rest waits in memory for the next write.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -13,13 +13,11 @@ use askfirst_wire::{
 };
 
 use super::{Actor, Message, Reply, Waiter};
+use crate::store::UNSAVED_BYTES;
 use crate::{
     AgentCommand, AgentError, Batch, Calls, Chunk, Denial, LastApproval, LogWrite, Mark,
     SessionError, SessionRecord, StoreError, now_ms,
 };
-
-/// A session fails once this much of its transcript could not be stored.
-const UNSAVED_BYTES: usize = 64 * 1024 * 1024;
 
 /// A request's place in the inbox, once it is published there.
 type Listing = Arc<OnceLock<u64>>;
@@ -44,6 +42,8 @@ pub(super) struct Outbox {
     /// Each is boxed, as a map takes room for eleven values with its first.
     announced: BTreeMap<RequestId, Box<Announced>>,
     by_ticket: BTreeMap<u64, RequestId>,
+    /// The newest request that was pending in the stored transcript.
+    newest_stored: Option<RequestId>,
     /// The `tool_use_id` of each call that was left to the agent, and is not in the log yet.
     open_calls: BTreeSet<String>,
     pub(super) last_approval: Option<LastApproval>,
@@ -201,7 +201,7 @@ impl Actor {
         let mut steps = std::mem::take(&mut self.outbox.steps);
         let rulings = std::mem::take(&mut self.outbox.rulings);
         let mut events = self.outbox.take_events(&mut steps, &rulings);
-        let log = log_writes(&steps, rulings.iter().map(Ruling::entry));
+        let log = log_writes(&steps, rulings.iter().map(|it| LogWrite::of(it.entry())));
         let mut written = self.outbox.chunk_of(&events);
 
         let (released, result) = release(rulings, self.write(written.clone(), log)).await;
@@ -209,9 +209,10 @@ impl Actor {
             tracing::error!(session = self.record.id, "{error}");
             correct_resolutions(&mut events, &released);
             written = self.outbox.chunk_of(&events);
+            let owed = self.log_denials_later(&released).await;
             let unsaved = self.outbox.unsaved.get_or_insert_default();
             unsaved.chunks.extend(written.clone());
-            unsaved.log.extend(log_writes(&steps, released.iter().map(|it| &it.entry)));
+            unsaved.log.extend(log_writes(&steps, owed));
         }
 
         let bytes = written.as_ref().map_or(0, |(chunk, _)| chunk.text.len());
@@ -259,13 +260,31 @@ impl Actor {
         batch.chunks.extend(written);
         batch.log.extend(log);
         let stored = self.shared.core.journal.write(batch).await;
-        outbox.record_changed &= stored.is_err();
+        if stored.is_ok() {
+            outbox.record_changed = false;
+            outbox.newest_stored = outbox.announced.keys().next_back().copied();
+        }
         stored.map_err(|(mut batch, error)| {
             batch.chunks.truncate(earlier.0);
             batch.log.truncate(earlier.1);
             outbox.unsaved = Some(Box::new(batch));
             error
         })
+    }
+
+    /// Has the store keep the denials of a failed write, and gives for each what the log is still
+    /// owed. A request that is stored as pending stays here: if this server dies, the next logs it.
+    async fn log_denials_later(&mut self, released: &[Release<Waiter>]) -> Vec<Option<LogWrite>> {
+        let newest_stored = self.outbox.newest_stored;
+        let is_stored = |end: &Release<Waiter>| {
+            end.request.as_ref().is_some_and(|it| Some(it.number) <= newest_stored)
+        };
+        let others = released.iter().filter(|end| !is_stored(end));
+        let others: Vec<_> = others.filter_map(|end| LogWrite::of(&end.entry)).collect();
+        let store = &self.shared.core.store;
+        let are_kept = others.is_empty() || store.log_later(others).await.is_ok();
+        let owed = |end| (is_stored(end) || !are_kept).then(|| LogWrite::of(&end.entry))?;
+        released.iter().map(owed).collect()
     }
 
     /// Stores a record that is not in effect yet. A failure leaves nothing to retry.
@@ -349,10 +368,14 @@ impl Actor {
     }
 }
 
-/// What the log is owed. `entries` has one item for each ruling.
-fn log_writes<'a>(steps: &[Step], mut entries: impl Iterator<Item = &'a Entry>) -> Vec<LogWrite> {
+/// What the log is owed, in order. `of_rulings` has one item for each ruling.
+fn log_writes(
+    steps: &[Step],
+    of_rulings: impl IntoIterator<Item = Option<LogWrite>>,
+) -> Vec<LogWrite> {
+    let mut of_rulings = of_rulings.into_iter();
     let writes = steps.iter().filter_map(|step| match step {
-        Step::Ruled(..) => LogWrite::of(entries.next()?),
+        Step::Ruled(..) => of_rulings.next()?,
         Step::Log(write) => Some((**write).clone()),
         _ => None,
     });

@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use askfirst_session::LogWrite;
 use askfirst_session::wire::{DecisionQuery, DecisionRecord};
+use askfirst_session::{LogWrite, StoreError};
 use tokio_postgres::Row;
 
+use super::Shared;
 use super::columns::{all_json, bigint, json, key, unsigned};
 use super::database::Link;
 use super::pipeline::{Column, Pipeline, column};
 use crate::sqlite::Fallible;
 use crate::sqlite::columns::name_of;
+
+const IDS_PER_SLICE: u16 = 4096;
 
 /// The columns after `id`, as [`columns`] gives them.
 const COLUMNS: &str = "$2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::text[], $11::text[]";
@@ -148,6 +151,24 @@ pub(super) async fn page(link: Link, query: &DecisionQuery) -> Fallible<Vec<Deci
     link.client()?.query(select, &filters).await?.iter().map(entry).collect()
 }
 
-pub(super) async fn prune(link: Link, ts: u64) -> Fallible<usize> {
-    Ok(link.execute("DELETE FROM decisions WHERE ts < $1", &[&bigint(ts)]).await?.try_into()?)
+impl Shared {
+    /// Removes the entries made before `ts`, and counts them. Each slice is a transaction of its
+    /// own, since no other server can take over from this one while that lasts.
+    pub(super) async fn prune(&self, ts: u64) -> Result<usize, StoreError> {
+        let ends = "SELECT coalesce(min(id), 0), coalesce(max(id), 0) FROM decisions";
+        let ends = self.db.read(|link| async move {
+            let ends = link.one(ends, &[]).await?;
+            Ok(ends.try_get::<_, i64>(0)?..=ends.try_get(1)?)
+        });
+        let delete = "DELETE FROM decisions WHERE id >= $1 AND id < $2 AND ts < $3";
+        let mut pruned = 0;
+        for start in ends.await?.step_by(IDS_PER_SLICE.into()) {
+            let slice = self.db.write(|link| async move {
+                let end = start + i64::from(IDS_PER_SLICE);
+                Ok(usize::try_from(link.execute(delete, &[&start, &end, &bigint(ts)]).await?)?)
+            });
+            pruned += slice.await?;
+        }
+        Ok(pruned)
+    }
 }

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use super::columns::unsigned;
 use super::{Shared, rules};
-use crate::sqlite::{Fallible, Heap, Outlast, Progress};
+use crate::sqlite::{Enqueued, Fallible, Heap, Outlast, Progress};
 use crate::{HookRules, Spool};
 
 pub(super) struct Hooks {
@@ -50,16 +50,19 @@ impl Shared {
         &self,
         batches: Arc<Vec<Batch>>,
     ) -> Result<Vec<DecisionRecord>, StoreError> {
-        let (mut gained, mut batches) = (Vec::new(), batches);
+        let (mut gained, mut batches, mut enqueued) = (Vec::new(), batches, None);
         if let Some(Hooks { spool, .. }) =
             self.hooks.as_ref().filter(|it| it.spool.may_hold_entries())
         {
             spool.note_progress(self.collect_slice(spool, &mut gained).await);
-            if spool.has_backlog() {
-                batches = behind_backlog(spool.clone(), batches.clone()).await.unwrap_or(batches);
+            if spool.has_backlog()
+                && let Ok(behind) = behind_backlog(spool.clone(), batches.clone()).await
+            {
+                (enqueued, batches) = behind;
             }
         }
         gained.extend(self.commit(&batches, None).await?);
+        enqueued.into_iter().for_each(Enqueued::keep);
         Ok(gained)
     }
 
@@ -118,10 +121,14 @@ impl Shared {
 
 /// Puts the batches' log entries at the end of the spool, so that no call waits for it to clear,
 /// and gives the rest.
-async fn behind_backlog(spool: Arc<Spool>, batches: Arc<Vec<Batch>>) -> Fallible<Arc<Vec<Batch>>> {
+async fn behind_backlog(
+    spool: Arc<Spool>,
+    batches: Arc<Vec<Batch>>,
+) -> Fallible<(Option<Enqueued>, Arc<Vec<Batch>>)> {
     let enqueue = move || {
-        spool.enqueue(batches.iter().flat_map(|batch| &batch.log), Outlast::PowerCut)?;
-        Ok(Arc::new(batches.iter().map(|it| Batch { log: Vec::new(), ..it.clone() }).collect()))
+        let log = batches.iter().flat_map(|batch| &batch.log);
+        let rest = batches.iter().map(|it| Batch { log: Vec::new(), ..it.clone() });
+        Ok((spool.enqueue(log, Outlast::PowerCut)?, Arc::new(rest.collect())))
     };
     spawn_blocking(enqueue).await?
 }

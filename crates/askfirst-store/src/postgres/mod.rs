@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use askfirst_session::cluster::{Peers, ServerId};
 use askfirst_session::wire::{DecisionQuery, DecisionRecord, RememberedRule};
 use askfirst_session::{
-    Batch, Chunk, SessionRecord, Store, StoreError, StoredSession, async_trait,
+    Batch, Chunk, LogWrite, SessionRecord, Store, StoreError, StoredSession, async_trait,
 };
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -223,6 +223,13 @@ impl Store for PostgresStore {
         .await
     }
 
+    async fn log_later(&self, log: Vec<LogWrite>) -> Result<(), StoreError> {
+        let hooks = self.0.hooks.as_ref().ok_or(StoreError::failed("it has no data folder"))?;
+        let spool = hooks.spool.clone();
+        let kept = tokio::task::spawn_blocking(move || spool.append_for_server(&log));
+        kept.await.map_err(StoreError::failed)?
+    }
+
     fn has_backlog(&self) -> bool {
         self.0.hooks.as_ref().is_some_and(|hooks| hooks.spool.has_backlog())
     }
@@ -253,7 +260,7 @@ impl Store for PostgresStore {
     }
 
     async fn prune_decisions(&self, ts: u64) -> Result<usize, StoreError> {
-        self.write(move |link, _| decisions::prune(link, ts)).await
+        self.spawn(|store| async move { store.prune(ts).await }).await
     }
 
     async fn rules(&self) -> Result<Vec<RememberedRule>, StoreError> {

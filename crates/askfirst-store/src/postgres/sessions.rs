@@ -113,16 +113,21 @@ impl Shared {
         }
     }
 
+    /// Commits go on meanwhile, as a long transcript takes a while to remove.
     pub(super) async fn remove_session(&self, id: &str) -> Result<(), StoreError> {
-        // A commit that has found the session must not add chunks after this.
-        let _no_commit = self.committing.acquire().await;
-        let remove = "WITH removed AS (DELETE FROM sessions WHERE id = $1 RETURNING key)
-                      DELETE FROM chunks WHERE session IN (SELECT key FROM removed)";
+        let remove_chunks = "DELETE FROM chunks WHERE session = $1";
         let removed = self.db.write(|link| async move {
-            link.execute(remove, &[&key(id)]).await?;
-            self.line.announce_removal(&link, id).await
+            let found = link.first("SELECT key FROM sessions WHERE id = $1", &[&key(id)]).await?;
+            let session: Option<i64> = found.map(|row| row.try_get(0)).transpose()?;
+            link.execute(remove_chunks, &[&session]).await?;
+            link.execute("DELETE FROM sessions WHERE key = $1", &[&session]).await?;
+            self.line.announce_removal(&link, id).await.map(|()| session)
         });
-        removed.await
+        let session = removed.await?;
+        // A commit that had already found the session may still add to it.
+        drop(self.committing.acquire().await);
+        let late = |link: Link| async move { link.execute(remove_chunks, &[&session]).await };
+        self.db.write(late).await.map(drop)
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use askfirst_session::StoreError;
 use parking_lot::{FairMutex, Mutex};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rusqlite_migration::{M, Migrations};
 
@@ -26,6 +27,7 @@ const MIGRATIONS: &[M] = &[
 /// How long to wait while another server writes.
 const BUSY_TIMEOUT_MS: i32 = 5000;
 const IDLE_READERS: usize = 2;
+const CACHED_PAGES: u32 = 200;
 pub(super) const PAGE_BYTES: usize = 4096;
 
 pub(crate) type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -199,6 +201,10 @@ pub(super) fn connect(path: &Path, access: OpenFlags) -> Fallible<Connection> {
     // On macOS a plain sync stops at the drive's own cache.
     connection.execute_batch("PRAGMA fullfsync = ON")?;
     connection.set_prepared_statement_cache_capacity(48);
+    // Otherwise SQLite compiles some statements again for each new value that is bound to them.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // The system caches the file too, so a larger cache would mostly be a second copy.
+    connection.pragma_update(None, "cache_size", CACHED_PAGES)?;
     Ok(connection)
 }
 

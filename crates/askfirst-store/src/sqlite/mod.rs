@@ -2,6 +2,7 @@
 
 mod collection;
 pub(crate) mod columns;
+mod commit;
 mod credentials;
 mod database;
 mod decisions;
@@ -29,14 +30,10 @@ use rusqlite::Connection;
 pub(crate) use self::database::{Database, Fallible, Outlast};
 pub use self::hook_rules::HookRules;
 use self::owner::Owner;
+pub(crate) use self::spool::Enqueued;
 pub use self::spool::Spool;
 #[cfg(feature = "postgres")]
 pub(crate) use self::spool::{Heap, Progress};
-
-/// About a millisecond's work.
-const QUICK_COMMIT_BYTES: usize = 256 << 10;
-/// A guess at what a log entry or a session's mark costs, with the page that it dirties.
-const BYTES_PER_ROW: usize = 1024;
 
 /// `askfirst.db` in a data folder, in WAL mode. Several processes may share the folder.
 ///
@@ -109,21 +106,6 @@ impl SqliteStore {
     }
 }
 
-fn append_to_sessions(db: &Connection, batches: &[Batch]) -> Fallible<()> {
-    batches.iter().try_for_each(|batch| sessions::append(db, batch))
-}
-
-fn log_of(batches: &[Batch]) -> impl Iterator<Item = &LogWrite> {
-    batches.iter().flat_map(|batch| &batch.log)
-}
-
-/// About how many bytes the batches take.
-fn weigh(batches: &[Batch]) -> usize {
-    let chunks = batches.iter().flat_map(|batch| &batch.chunks);
-    let bytes: usize = chunks.map(|(chunk, _)| chunk.text.len()).sum();
-    bytes + (batches.len() + log_of(batches).count()) * BYTES_PER_ROW
-}
-
 fn unopened(data_dir: &Path, error: &dyn std::fmt::Display) -> StoreError {
     StoreError::failed(format!(
         "cannot open {}: {error}",
@@ -168,33 +150,12 @@ impl Store for SqliteStore {
     }
 
     async fn commit(&self, batches: Arc<Vec<Batch>>) -> Result<Vec<DecisionRecord>, StoreError> {
-        let is_durable = batches.iter().any(|batch| batch.durable);
-        // Waking another thread and being woken by it costs more than a small commit.
-        if !is_durable
-            && weigh(&batches) <= QUICK_COMMIT_BYTES
-            && !self.spool.may_hold_entries()
-            && let Some(result) = self.db.try_write(|db| {
-                append_to_sessions(db, &batches)?;
-                decisions::write(db, log_of(&batches))
-            })
-        {
-            return result;
-        }
-        let outlast = if is_durable { Outlast::PowerCut } else { Outlast::Kill };
-        self.blocking(move |Self { db, spool, .. }| {
-            // The hooks' entries come first, to keep the log in order.
-            let mut gained = collection::collect_slice(db, spool);
-            gained.extend(db.write(outlast, |db| {
-                append_to_sessions(db, &batches)?;
-                // Behind a backlog they join its end, so that no call waits for it to clear.
-                match spool.has_backlog() && spool.enqueue(log_of(&batches), outlast).is_ok() {
-                    true => Ok(Vec::new()),
-                    false => decisions::write(db, log_of(&batches)),
-                }
-            })?);
-            Ok(gained)
-        })
-        .await
+        // Whoever watches the sessions is shown their events all the same.
+        self.try_commit(batches).await.inspect_err(|_| self.db.owner.note_unsaved_events())
+    }
+
+    async fn log_later(&self, log: Vec<LogWrite>) -> Result<(), StoreError> {
+        self.blocking(move |store| store.spool.append_for_server(&log)).await
     }
 
     fn has_backlog(&self) -> bool {

@@ -27,10 +27,10 @@ pub(super) fn note_stop(db: &Connection, owner: &str) -> Fallible<()> {
 }
 
 /// Whether the machine went down under the server that last held a session.
-pub(super) fn has_struck(db: &Connection, holder: &str, owner: &Owner) -> Fallible<bool> {
+pub(super) fn has_struck(db: &Connection, holder: &str) -> Fallible<bool> {
     let mut noted = db.prepare_cached("SELECT boot FROM unstopped WHERE owner = ?")?;
     let noted = noted.query_map([holder], |row| row.get::<_, Option<String>>(0))?.next();
-    Ok(holder != owner.id && noted.transpose()?.is_some_and(|it| it.is_none() || it != boot()))
+    Ok(noted.transpose()?.is_some_and(|it| it.is_none() || it != boot()))
 }
 
 /// The servers that were killed in this boot have lost nothing.

@@ -35,7 +35,8 @@ pub(super) fn claim(db: &Connection, owner: &Owner, id: &str) -> Fallible<Option
     let Some(mut session) = select.query_and_then([id], stored)?.next().transpose()? else {
         return Ok(None);
     };
-    if power_cuts::has_struck(db, &holder, owner)?
+    if holder != owner.id
+        && (power_cuts::has_struck(db, &holder)? || owner.had_unsaved_events(&holder))
         && let Some((chunk, mark)) = session.mark.skip_ahead()
     {
         session.mark = mark;

@@ -1,5 +1,6 @@
 //! The plain files through which hooks write to the log, with or without a server.
 
+mod enqueued;
 mod heap;
 
 use std::fs::File;
@@ -11,6 +12,7 @@ use askfirst_session::wire::DecisionRecord;
 use askfirst_session::{LogWrite, StoreError};
 use parking_lot::Mutex;
 
+pub(crate) use self::enqueued::Enqueued;
 pub(crate) use self::heap::Heap;
 use self::heap::{lock_soon, lock_within, used_bytes};
 use super::Outlast;
@@ -29,6 +31,9 @@ const COLLECTING: &str = "hook-log.v2.lock";
 const TURN_PATIENCE_MS: u32 = 1000;
 /// Room for a few hundred entries.
 const RESERVE_BYTES: usize = 256 << 10;
+
+/// How a writer takes a file's lock. A hook waits for it, and a server cannot.
+type Lock = fn(&File) -> io::Result<()>;
 
 /// What hooks have left for the log of a data folder. The store takes it in before each commit.
 pub struct Spool {
@@ -73,7 +78,7 @@ impl Spool {
     /// # Errors
     /// The data folder cannot be written, and the reserve for a full disk is used up too.
     pub fn append(&self, writes: &[LogWrite]) -> Result<(), StoreError> {
-        self.write(writes).map(drop).map_err(StoreError::failed)
+        self.write(writes, File::lock).map(drop).map_err(StoreError::failed)
     }
 
     /// Like [`append`](Self::append), but returns only once they are on disk.
@@ -81,21 +86,30 @@ impl Spool {
     /// # Errors
     /// As for `append`, or the sync failed.
     pub fn append_synced(&self, writes: &[LogWrite]) -> Result<(), StoreError> {
-        self.write(writes).and_then(sync).map_err(StoreError::failed)
+        self.write(writes, File::lock).and_then(sync).map_err(StoreError::failed)
     }
 
-    /// Puts a server's own writes behind a backlog. Unlike a hook, it cannot wait for the file.
+    /// Keeps a server's writes that its database has not taken.
+    pub(crate) fn append_for_server(&self, writes: &[LogWrite]) -> Result<(), StoreError> {
+        self.write(writes, lock_soon).map(drop).map_err(StoreError::failed)
+    }
+
+    /// Puts a server's own writes behind a backlog.
     pub(crate) fn enqueue<'a>(
         &self,
         writes: impl IntoIterator<Item = &'a LogWrite>,
         outlast: Outlast,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Enqueued>> {
         let text = lines_of(writes)?;
         if text.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
-        let file = self.append_lines(&text, lock_soon)?;
-        if outlast == Outlast::PowerCut { sync(file) } else { Ok(()) }
+        let mut file = self.append_lines(&text, lock_soon)?;
+        let enqueued = Enqueued::ending_at(file.stream_position()?, self.lines.clone(), text);
+        if outlast == Outlast::PowerCut {
+            sync(file)?;
+        }
+        Ok(Some(enqueued))
     }
 
     /// The file that holds the lines which could not be read, if there were any.
@@ -104,13 +118,13 @@ impl Spool {
     }
 
     /// Gives the file that took them.
-    fn write(&self, writes: &[LogWrite]) -> io::Result<File> {
+    fn write(&self, writes: &[LogWrite], lock: Lock) -> io::Result<File> {
         let text = lines_of(writes)?;
-        let appended = self.append_lines(&text, File::lock).inspect(|_| self.keep_reserve());
-        appended.or_else(|error| self.use_reserve(&text).map_err(|_| error))
+        let appended = self.append_lines(&text, lock).inspect(|_| self.keep_reserve());
+        appended.or_else(|error| self.use_reserve(&text, lock).map_err(|_| error))
     }
 
-    fn append_lines(&self, text: &[u8], lock: fn(&File) -> io::Result<()>) -> io::Result<File> {
+    fn append_lines(&self, text: &[u8], lock: Lock) -> io::Result<File> {
         let opened = File::options().append(true).open(&self.lines);
         let mut file = opened.or_else(|_| self.create_lines())?;
         lock(&file)?;
@@ -142,9 +156,9 @@ impl Spool {
         }
     }
 
-    fn use_reserve(&self, text: &[u8]) -> io::Result<File> {
+    fn use_reserve(&self, text: &[u8], lock: Lock) -> io::Result<File> {
         let mut file = File::options().read(true).write(true).open(self.data_dir.join(RESERVE))?;
-        file.lock()?;
+        lock(&file)?;
         let used = used_bytes(&file)?;
         file.seek(SeekFrom::Start(used))?;
         file.write_all(text).map(|()| file)

@@ -115,6 +115,71 @@ async fn postgres_takes_a_backlog_in_slices_too() {
     assert_eq!((gained, size(folder.path(), "hook-log.v2.jsonl")), (Vec::from_iter(0..1501), 0));
 }
 
+/// Fails one commit behind a backlog, and gives the times of all that the log then gains.
+async fn log_after_failure_behind_backlog(store: &dyn Store, folder: &Path) -> Vec<u64> {
+    Spool::of(folder).append(&finals(0..1500)).unwrap();
+    store.create_session(record("a")).await.unwrap();
+    let doomed = Batch { log: finals(9000..9001), ..event(1, None) };
+    store.commit(Arc::new(vec![doomed])).await.unwrap_err();
+    assert!(store.has_backlog());
+    log(store, finals(1500..1501)).await;
+    while store.has_backlog() {
+        log(store, []).await;
+    }
+    times(store, DecisionQuery { limit: Some(2), ..DecisionQuery::default() }).await
+}
+
+#[tokio::test]
+async fn a_commit_that_fails_behind_a_backlog_leaves_nothing_for_the_log() {
+    let [folder, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let store = SqliteStore::open(folder.path()).unwrap();
+    // The commit itself fails on this, after every statement has gone through.
+    let trap = "CREATE TABLE absent (id INTEGER PRIMARY KEY);
+        CREATE TABLE trap (id REFERENCES absent DEFERRABLE INITIALLY DEFERRED);
+        CREATE TRIGGER spring AFTER INSERT ON chunks BEGIN INSERT INTO trap VALUES (1); END";
+    database(folder.path()).execute_batch(trap).unwrap();
+    assert_eq!(log_after_failure_behind_backlog(&store, folder.path()).await, [1500, 1499]);
+
+    let (postgres, url) = (Postgres::shared(), Postgres::shared().database());
+    let store = PostgresStore::connect(&url, Some(other.path())).await.unwrap();
+    postgres.sql(&url, "ALTER TABLE chunks ADD CHECK (false)");
+    assert_eq!(log_after_failure_behind_backlog(&store, other.path()).await, [1500, 1499]);
+}
+
+#[tokio::test]
+async fn postgres_prunes_in_slices_and_commits_go_on_while_it_removes_a_transcript() {
+    let (postgres, url) = (Postgres::shared(), Postgres::shared().database());
+    let store = PostgresStore::connect(&url, None).await.unwrap();
+    log(&store, finals(0..MANY)).await;
+    postgres.sql(
+        &url,
+        "CREATE TABLE pin (id bigint REFERENCES decisions); INSERT INTO pin VALUES (4500)",
+    );
+    store.prune_decisions(MANY).await.unwrap_err();
+    assert_eq!(postgres.sql(&url, "SELECT count(*) FROM decisions"), "904");
+    postgres.sql(&url, "DROP TABLE pin");
+    assert_eq!(store.prune_decisions(MANY - 1).await, Ok(903));
+
+    store.create_session(record("a")).await.unwrap();
+    commit(&store, [event(1, None)]).await;
+    // The removal cannot end until the log has gained an entry.
+    let waits = "CREATE FUNCTION waits() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM nextval('begun');
+            WHILE (SELECT count(*) FROM decisions) < 2 LOOP PERFORM pg_sleep(0.01); END LOOP;
+            RETURN OLD; END $$;
+        CREATE SEQUENCE begun;
+        CREATE TRIGGER waits BEFORE DELETE ON chunks FOR EACH ROW EXECUTE FUNCTION waits()";
+    postgres.sql(&url, waits);
+    let call = async {
+        while postgres.sql(&url, "SELECT is_called FROM begun") != "t" {
+            tokio::task::yield_now().await;
+        }
+        log(&store, finals(MANY..MANY + 1)).await
+    };
+    assert_eq!(tokio::join!(store.remove_session("a".into()), call), (Ok(()), vec![MANY]));
+    assert_eq!(postgres.sql(&url, "SELECT count(*) FROM chunks"), "0");
+}
+
 #[tokio::test]
 async fn a_query_finds_its_entries_however_far_apart_they_lie() {
     let folder = tempfile::tempdir().unwrap();

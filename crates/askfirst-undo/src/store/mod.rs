@@ -215,6 +215,8 @@ fn connect(folder: &Path, flags: OpenFlags) -> Result<Connection> {
     // Otherwise every hook would sync the disk as it exits.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     db.set_prepared_statement_cache_capacity(32);
+    // Otherwise SQLite compiles some statements again for each new value that is bound to them.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA foreign_keys = ON;
         PRAGMA secure_delete = FAST",
