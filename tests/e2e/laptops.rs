@@ -123,6 +123,34 @@ async fn claude_code_there_meets_the_teams_rules_inbox_and_quorum_and_each_call_
     assert_eq!(logged(&laptop, &[]).await.len(), expected.len());
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_connection_that_the_team_answers_is_in_both_logs() {
+    let server = Machine::new().serve().await;
+    let ana = Member::add(&server, "ana", &[]).await;
+    let front = Front::of(&server).await;
+    let laptop = front.laptop(&ana.agent_token).await;
+    laptop.write("connect", &format!("cat </dev/tcp/127.0.0.1/{}", crate::wrapped::greeter()));
+    let mut inbox = ana.request("GET", "/v1/inbox/events?approvals=1").events().await;
+    let approve = async {
+        let request = crate::hook_agents::next_request(&mut inbox).await;
+        let as_ana = Machine::clone(&server).env("ASKFIRST_TOKEN", &ana.token);
+        printed(as_ana.run(&["allow", request["id"].as_str().unwrap()]).await);
+    };
+    let work = crate::wrapped_hook::play(
+        &laptop,
+        &["--permission-mode", "acceptEdits"],
+        [bash("bash connect")],
+    );
+    assert_eq!(tokio::join!(work, approve).0, ["greetings"]);
+
+    printed(laptop.run(&["join"]).await);
+    for log in [server.decisions().await, logged(&laptop, &[]).await] {
+        let connections = log.iter().filter(|entry| entry["toolName"] == "Network");
+        assert_eq!(Vec::from_iter(connections.map(|entry| &entry["verdict"])), ["allow"]);
+    }
+}
+
 #[tokio::test]
 async fn offline_the_last_rules_hold_a_quorum_is_refused_and_the_log_catches_up_once() {
     let mut server = Machine::new().config(TEAM).serve().await;

@@ -21,7 +21,7 @@ fn machine() -> Machine {
 }
 
 /// What the calls gave. With no terminal, Claude Code refuses what it would have asked about.
-async fn play(
+pub async fn play(
     machine: &Machine,
     options: &[&str],
     calls: impl IntoIterator<Item = Call>,

@@ -15,6 +15,14 @@ pub struct Needed {
     pub count: usize,
 }
 
+impl Needed {
+    /// These needs in words, as in `2 of ops and 1 of security`.
+    pub fn all(needs: &[Self]) -> String {
+        let each = needs.iter().map(|need| format!("{} of {}", need.count, need.role));
+        each.collect::<Vec<_>>().join(" and ")
+    }
+}
+
 impl From<&Need> for Needed {
     fn from(Need { role, count }: &Need) -> Self {
         Self { role: role.clone(), count: *count }

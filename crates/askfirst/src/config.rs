@@ -117,10 +117,13 @@ impl Config {
 
     /// Reads the configuration.
     pub fn load(places: &Places) -> Result<Self> {
-        let path = places.config();
-        let read = || Self::parse(&Self::read(places)?.unwrap_or_default());
-        let mut config = read().with_context(|| format!("cannot use {}", path.display()))?;
+        let read = || Self::parse(places, &Self::read(places)?.unwrap_or_default());
+        read().with_context(|| format!("cannot use {}", places.config().display()))
+    }
 
+    /// Reads the text of the configuration. An error shows its line.
+    pub fn parse(places: &Places, text: &str) -> Result<Self> {
+        let (mut config, path) = (toml::from_str::<Self>(text)?, places.config());
         let base = path.parent().unwrap_or(Path::new("/"));
         for root in config.roots.iter_mut().flatten().chain(&mut config.trusted_roots) {
             *root = match root.strip_prefix("~") {
@@ -133,11 +136,6 @@ impl Config {
             };
         }
         Ok(config)
-    }
-
-    /// Reads the text of a configuration. An error shows its line.
-    pub fn parse(text: &str) -> Result<Self> {
-        Ok(toml::from_str(text)?)
     }
 }
 

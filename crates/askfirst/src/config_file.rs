@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use askfirst_gate::{Approval, Stamp};
-use askfirst_policy::{Rule, RuleList};
+use askfirst_policy::{Rule, RuleList, problem_at};
 use askfirst_session::{Configured, RuleSource};
 use askfirst_store::write_private;
 use askfirst_wire::TeamApproval;
@@ -33,36 +33,45 @@ struct Restrictions {
     approvals: Vec<TeamApproval>,
 }
 
+/// What the file says at one moment.
+#[derive(Default)]
+pub struct Reading {
+    /// The rules that hold.
+    pub configured: Configured,
+    /// The rest of the file, unless that is invalid or being saved.
+    pub settings: Option<Config>,
+}
+
 /// Reads the file once. While it is invalid, the last good deny and ask rules hold and its allow
 /// rules do not, and a notice gives the line. It is an error only if the file was never valid.
-pub fn read(places: &Places) -> Result<Configured> {
+pub fn read(places: &Places) -> Result<Reading> {
     interpret(places, &Config::read(places).map_err(|error| error.to_string()), None)
 }
 
 type Text = Result<Option<String>, String>;
 
 /// `before` is what held a moment ago, which outranks the copy in the data folder.
-fn interpret(places: &Places, text: &Text, before: Option<&Configured>) -> Result<Configured> {
+fn interpret(places: &Places, text: &Text, before: Option<&Configured>) -> Result<Reading> {
     let last_good =
         || before.map(Restrictions::of).or_else(|| kept(places).remove(&places.config()));
     let parsed = match text {
-        Ok(None) => return Ok(Configured::default()),
+        Ok(None) => return Ok(Reading { settings: Some(Config::default()), ..Reading::default() }),
         Ok(Some(_)) if is_being_saved(places, text) => {
-            return last_good().unwrap_or_default().into_configured(Vec::new());
+            return last_good().unwrap_or_default().into_reading(Vec::new());
         }
-        Ok(Some(text)) => Config::parse(text).map_err(|error| locate(&error, text)),
+        Ok(Some(text)) => Config::parse(places, text).map_err(|error| locate(&error, text)),
         Err(problem) => Err(problem.clone()),
     };
     match parsed {
-        Ok(config) => {
+        Ok(mut config) => {
             let configured = Configured {
                 disabled_mcp_servers: config.mcp.disabled(),
-                rules: Arc::new(config.permissions.into_rules()),
-                approvals: config.approvals.into_iter().map(Approval::from).collect(),
+                rules: Arc::new(std::mem::take(&mut config.permissions).into_rules()),
+                approvals: config.approvals.drain(..).map(Approval::from).collect(),
                 notices: Vec::new(),
             };
             keep(places, Restrictions::of(&configured));
-            Ok(configured)
+            Ok(Reading { configured, settings: Some(config) })
         }
         Err(problem) => {
             let problem = format!("cannot use {}: {problem}", places.config().display());
@@ -70,7 +79,7 @@ fn interpret(places: &Places, text: &Text, before: Option<&Configured>) -> Resul
                 "askfirst {problem}. Until it is mended, its last good deny and ask rules hold, \
                  and its allow rules do not."
             );
-            last_good().ok_or_else(|| anyhow!(problem))?.into_configured(vec![notice])
+            last_good().ok_or_else(|| anyhow!(problem))?.into_reading(vec![notice])
         }
     }
 }
@@ -83,8 +92,7 @@ fn is_being_saved(places: &Places, text: &Text) -> bool {
 /// Gives the error on one line with its line number. TOML's own message takes several lines.
 fn locate(error: &anyhow::Error, text: &str) -> String {
     let Some(error) = error.downcast_ref::<toml::de::Error>() else { return format!("{error:#}") };
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+    problem_at(text, error.span().map_or(0, |span| span.start), error.message())
 }
 
 fn kept(places: &Places) -> BTreeMap<PathBuf, Restrictions> {
@@ -114,16 +122,13 @@ impl Restrictions {
         }
     }
 
-    fn into_configured(self, notices: Vec<String>) -> Result<Configured> {
+    fn into_reading(self, notices: Vec<String>) -> Result<Reading> {
         let rules = self.rules.iter().map(|(list, text)| Rule::stored(text).map(|it| (*list, it)));
         let rules = Arc::new(rules.collect::<Result<_, _>>()?);
         let approvals = self.approvals.iter().map(Approval::try_from).collect::<Result<_, _>>()?;
-        Ok(Configured {
-            rules,
-            disabled_mcp_servers: self.disabled_mcp_servers,
-            approvals,
-            notices,
-        })
+        let disabled_mcp_servers = self.disabled_mcp_servers;
+        let configured = Configured { rules, disabled_mcp_servers, approvals, notices };
+        Ok(Reading { configured, settings: None })
     }
 }
 
@@ -150,7 +155,7 @@ impl ConfigFile {
         let (path, text) = (places.config(), Config::read(places)?);
         let at_start = text.as_deref().unwrap_or_default().parse()?;
         let text = Ok(text);
-        let configured = Arc::new(interpret(places, &text, None)?);
+        let configured = Arc::new(interpret(places, &text, None)?.configured);
         let seen = Seen { stamp: None, read_at: Instant::now(), text: None, configured };
         Ok(Self { places: places.clone(), path, at_start, seen: Mutex::new(seen) })
     }
@@ -182,7 +187,8 @@ impl RuleSource for ConfigFile {
         let text = Config::read(&self.places).map_err(|error| error.to_string());
         let is_settled = !is_being_saved(&self.places, &text);
         if seen.text.as_ref() != Some(&text)
-            && let Ok(mut configured) = interpret(&self.places, &text, Some(&seen.configured))
+            && let Ok(Reading { mut configured, .. }) =
+                interpret(&self.places, &text, Some(&seen.configured))
         {
             if configured.notices.is_empty() && is_settled {
                 configured.notices.extend(self.notice_of_restart(&text));

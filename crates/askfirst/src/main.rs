@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod config_file;
 mod discovery;
+mod inbox;
 mod places;
 mod snapshot;
 mod storage;

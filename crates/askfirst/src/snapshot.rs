@@ -5,29 +5,32 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use askfirst_gate::{Settings, Snapshot, real_path};
-use askfirst_policy::PROJECT_FILE;
 use askfirst_session::Configured;
 use askfirst_store::HookRules;
 
-use crate::config::Config;
-use crate::config_file;
+use crate::config_file::{self, Reading};
 use crate::places::Places;
 use crate::team::Team;
 
 /// What a server would go by in `workspace`, and what the user should know about the configuration.
 pub fn of_folder(places: &Places, workspace: &Path) -> Result<(Arc<Snapshot>, Vec<String>)> {
-    let configured = config_file::read(places)?;
-    let mut settings = settings(places, &configured);
-    // Few folders have the file, and a hook should not read the configuration twice for the rest.
-    if workspace.ancestors().any(|folder| folder.join(PROJECT_FILE).is_file()) {
-        let roots = Config::load(places).map(|config| config.trusted_roots).unwrap_or_default();
-        settings.trusted_roots = roots.iter().map(|root| real_path(root)).collect();
-    }
-    let of_team = Team::of(places)?.map(|team| team.add_rules(&mut settings)).transpose()?;
+    let file = config_file::read(places)?;
+    Ok((build(places, &file, Team::of(places)?.as_ref(), workspace)?, file.configured.notices))
+}
+
+/// Like [`of_folder`], for a caller that has read the configuration and the team's tie already.
+pub fn build(
+    places: &Places,
+    file: &Reading,
+    team: Option<&Team>,
+    workspace: &Path,
+) -> Result<Arc<Snapshot>> {
+    let mut settings = settings(places, &file.configured);
+    let roots = file.settings.iter().flat_map(|config| &config.trusted_roots);
+    settings.trusted_roots = roots.map(|root| real_path(root)).collect();
+    let of_team = team.map(|team| team.add_rules(&mut settings)).transpose()?.unwrap_or_default();
     let rules = HookRules::of(&places.data_dir);
-    let snapshot =
-        rules.snapshot_with(settings, &real_path(workspace), &of_team.unwrap_or_default())?;
-    Ok((Arc::new(snapshot), configured.notices))
+    Ok(Arc::new(rules.snapshot_with(settings, &real_path(workspace), &of_team)?))
 }
 
 /// The places that are guarded on this machine, with these rules.

@@ -31,7 +31,8 @@ pub async fn run(places: &Places) -> Result<()> {
     let mut config = match Config::load(places) {
         Ok(config) => config,
         Err(error) => {
-            let notices = config_file::read(places).map(|it| it.notices).unwrap_or_default();
+            let notices =
+                config_file::read(places).map(|it| it.configured.notices).unwrap_or_default();
             notices.into_iter().try_for_each(|notice| report("config", Err(notice)))?;
             return Err(error);
         }

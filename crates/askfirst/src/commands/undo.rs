@@ -9,6 +9,7 @@ use askfirst_undo::{CallKind, Checkpoints, Difference, Effect, Selection, Thing}
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::config::Config;
 use crate::places::Places;
 use crate::terminal::{Ink, Paint, one_line, visible, visible_json};
 use crate::wiring::checkpoints;
@@ -50,7 +51,7 @@ pub struct UndoArgs {
 }
 
 pub fn changes(places: &Places, ChangesArgs { which, stat, json }: ChangesArgs) -> Result<()> {
-    let checkpoints = checkpoints::of(places);
+    let checkpoints = checkpoints::of(places, Config::load(places).ok().as_ref());
     let Chosen { session, workspace, others } = choose(&checkpoints, which.session)?;
     let selection = Selection { session: &session, call: which.call.as_deref() };
     let changes = checkpoints.changes(selection, if stat { 0 } else { usize::MAX })?;
@@ -95,7 +96,7 @@ pub fn changes(places: &Places, ChangesArgs { which, stat, json }: ChangesArgs) 
 }
 
 pub fn undo(places: &Places, UndoArgs { which, yes }: UndoArgs) -> Result<()> {
-    let checkpoints = checkpoints::of(places);
+    let checkpoints = checkpoints::of(places, Config::load(places).ok().as_ref());
     let Chosen { session, workspace, .. } = choose(&checkpoints, which.session)?;
     let selection = Selection { session: &session, call: which.call.as_deref() };
     let plan = checkpoints.plan(selection)?;

@@ -27,7 +27,7 @@ struct Sent {
 
 impl Team {
     /// The laptop's own log.
-    pub fn own_log(&self) -> Result<Gateway> {
+    pub(super) fn own_log(&self) -> Result<Gateway> {
         Ok(Gateway::new(GatewayConfig::default(), Arc::new(SqliteStore::open(&self.data_dir)?)))
     }
 

@@ -1,5 +1,6 @@
 //! A laptop's tie to its team's server, and the team's rules as they were last fetched.
 
+mod ask;
 mod log;
 
 use std::fs::{self, File};
@@ -107,7 +108,7 @@ impl Team {
     }
 
     /// Until it is dropped, other hooks know that the team's inbox may hold a call of this machine's.
-    pub fn mark_waiting(&self) -> Result<File> {
+    fn mark_waiting(&self) -> Result<File> {
         let file = File::create(self.data_dir.join(WAITING))?;
         file.lock_shared()?;
         Ok(file)

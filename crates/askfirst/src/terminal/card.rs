@@ -50,8 +50,7 @@ pub fn card(entry: &InboxEntry, paint: Paint) -> String {
     }
     request.decision_reason.iter().for_each(|reason| note("Why:", reason));
     if let Some(quorum) = &request.quorum {
-        let needs = quorum.needs.iter().map(|need| format!("{} of {}", need.count, need.role));
-        note("Needs:", &needs.collect::<Vec<_>>().join(" and "));
+        note("Needs:", &askfirst_wire::Needed::all(&quorum.needs));
         if !quorum.votes.is_empty() {
             let label =
                 if quorum.edited { "Edited, and allowed so far by:" } else { "Allowed so far by:" };

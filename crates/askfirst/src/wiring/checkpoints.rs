@@ -13,15 +13,15 @@ pub fn with_settings(places: &Places, settings: Settings) -> Checkpoints {
     Checkpoints::new(&places.data_dir, places.home.as_deref(), settings)
 }
 
-/// For a command that needs no server. A fault in the configuration must not stop an undo, and
-/// must not let the default limits prune what wider ones had kept.
-pub fn of(places: &Places) -> Checkpoints {
-    let without_pruning = |_| Settings {
+/// For a command that needs no server. With a fault in the configuration there is no `config`. That
+/// must not stop an undo, and must not let the default limits prune what wider ones had kept.
+pub fn of(places: &Places, config: Option<&Config>) -> Checkpoints {
+    let without_pruning = Settings {
         max_total_mb: NonZeroU32::MAX,
         max_age_days: NonZeroU32::MAX,
         ..Settings::default()
     };
-    with_settings(places, Config::load(places).map_or_else(without_pruning, |config| config.undo))
+    with_settings(places, config.map_or(without_pruning, |config| config.undo))
 }
 
 pub fn begin(checkpoints: &Checkpoints, call: &Writing) -> Result<(), Uncovered> {

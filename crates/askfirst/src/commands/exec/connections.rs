@@ -15,9 +15,10 @@ use futures::future::{BoxFuture, Either, select};
 
 use super::{Origin, Ticket};
 use crate::cli::block_on;
+use crate::inbox::Inbox;
 use crate::places::Places;
+use crate::snapshot;
 use crate::team::Team;
-use crate::{discovery, snapshot};
 
 #[derive(Clone)]
 pub struct Connections {
@@ -65,10 +66,6 @@ impl Connections {
     }
 
     async fn ask(&self, call: &Call, judgement: &Judgement) -> Result<Option<GateReply>> {
-        let clients = match Team::of(&self.places)? {
-            Some(team) => vec![team.client()?],
-            None => discovery::clients(&self.places, &self.places.agent_token())?,
-        };
         let request = GateRequest {
             session: self.origin.key.clone(),
             cwd: self.origin.workspace.display().to_string(),
@@ -81,9 +78,8 @@ impl Connections {
             delays_prompt: true,
             ..GateRequest::default()
         };
-        Ok(discovery::to_holder(&clients, async |client| client.gate(&request).await)
-            .await
-            .transpose()?)
+        let team = Team::of(&self.places)?;
+        Inbox { places: &self.places, team: team.as_ref() }.ask(call, judgement, request).await
     }
 }
 

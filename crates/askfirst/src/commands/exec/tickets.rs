@@ -103,6 +103,10 @@ impl Ticket {
         })
     }
 
+    pub fn with_variables(self, variables: Vec<String>) -> Self {
+        Self { variables, ..self }
+    }
+
     pub fn is_like(&self, call: &Call) -> bool {
         self.likeness == likeness(call)
     }

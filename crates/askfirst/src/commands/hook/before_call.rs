@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use askfirst_gate::{Call, Entry, Judgement, Opens, Standing, Way};
-use askfirst_policy::{Mode, Outcome, Place, Reason};
+use askfirst_policy::{Outcome, Place, Reason};
 use askfirst_runner::terminal::{Asking, Reply};
 use askfirst_store::Spool;
 
-use super::{Visit, checkpoint, id_of};
-use crate::config::Config;
+use super::{Visit, id_of};
 
 impl Visit<'_> {
     /// Judges the call and notes it for the log.
@@ -59,10 +58,10 @@ impl Visit<'_> {
             };
         if matches!(reply, Reply::Deny { .. }) {
             self.tickets().withdraw(&self.key(), |it| it.call == call.tool_use_id);
-            checkpoint::refused(self.places, &self.session_id(), &call.tool_use_id);
+            self.cancel_checkpoint(&call.tool_use_id);
         } else if matches!(reply, Reply::Approved { .. }) {
             // What a person did while the call waited is not its work.
-            checkpoint::before(self.places, &mut call, &judgement);
+            self.checkpoint_before(&mut call, &judgement);
         }
         reply
     }
@@ -88,22 +87,14 @@ impl Visit<'_> {
 
     /// Takes the checkpoint that the call needs, on which its verdict may depend.
     fn cover_and_judge(&mut self, call: &mut Call, way: Way) -> Result<Judgement> {
-        let (mut judgement, notices) = self.judge(call, way)?;
-        self.notices.extend(notices);
-        self.notices.extend(checkpoint::before(self.places, call, &judgement));
+        let mut judgement = self.judge(call, way)?;
+        self.notices.extend(self.file()?.configured.notices.clone());
+        self.notices.extend(self.checkpoint_before(call, &judgement));
         if call.uncovered.is_some() {
-            judgement = self.judge(call, way)?.0;
+            judgement = self.judge(call, way)?;
         }
         self.issue(call, &judgement)?;
         Ok(judgement)
-    }
-
-    /// An agent that reports no mode takes the default preset.
-    pub(super) fn mode(&self) -> Mode {
-        self.session.mode.unwrap_or_else(|| {
-            let preset = Config::load(self.places).map(|it| it.default_preset).unwrap_or_default();
-            askfirst_policy::Authority::from(preset).mode()
-        })
     }
 }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use askfirst_gate::{Call, Entry, Judgement, Opens};
+use askfirst_gate::{Call, Entry, Judgement, Opens, Way};
+use askfirst_policy::Reason;
 use askfirst_runner::terminal::Reply;
 use askfirst_session::LogWrite;
 use askfirst_wire::{GateReply, GateRequest, GateWithdrawal, Needed, Outcome, RanCall};
@@ -12,7 +13,7 @@ use futures::future::join_all;
 use super::Visit;
 use super::before_call::lacks_rule;
 use crate::cli::block_on;
-use crate::discovery;
+use crate::inbox::Inbox;
 
 /// The agent waits for the hook that clears a card, so a hung server must not hold it.
 const CLEAR_TIMEOUT: Duration = Duration::from_secs(2);
@@ -41,22 +42,20 @@ impl Visit<'_> {
 
     /// Waits for the inbox, where no dialog of the agent can answer. The server logs how that ends.
     pub(super) fn hold(&self, call: &Call, judgement: &Judgement) -> Reply {
-        let needs = judgement.needs().iter().map(Needed::from).collect();
-        let request =
-            GateRequest { person_only: !lacks_rule(call, judgement), needs, ..self.request(call) };
+        let needs: Vec<_> = judgement.needs().iter().map(Needed::from).collect();
+        let person_only = !lacks_rule(call, judgement);
+        let request = GateRequest { person_only, needs: needs.clone(), ..self.request(call) };
         let failure = match self.ask_gate(call, judgement, request) {
             Ok(answered) => return self.reply(call, answered),
             Err(failure) => failure,
         };
-        let obstacle = match judgement.needs() {
+        let obstacle = match &needs[..] {
             [] => format!(
                 "{} cannot ask the user about it, and nor can askfirst",
                 self.dialect.title()
             ),
             needs => {
-                let needs: Vec<_> =
-                    needs.iter().map(|it| format!("{} of {}", it.count, it.role)).collect();
-                format!("It needs the approval of {}, who cannot be asked now", needs.join(" and "))
+                format!("It needs the approval of {}, who cannot be asked now", Needed::all(needs))
             }
         };
         let reason =
@@ -88,15 +87,19 @@ impl Visit<'_> {
         judgement: &Judgement,
         request: GateRequest,
     ) -> Result<GateReply> {
-        let request = GateRequest { sandboxed: judgement.verdict().sandboxed(), ..request };
-        if let Some(team) = self.team {
-            return self.ask_team(team, call, judgement, request);
-        }
-        let clients = discovery::clients(self.places, &self.places.agent_token())?;
-        block_on(async {
-            let reply = discovery::to_holder(&clients, async |it| it.gate(&request).await).await;
-            Ok(reply.context("its server is not running. `askfirst serve` starts it.")??)
-        })
+        let mut request = GateRequest { sandboxed: judgement.verdict().sandboxed(), ..request };
+        // A team's server cannot see this machine's links or guarded files. So a rule there may let
+        // a call run only if nothing here holds it back.
+        let is_uncovered =
+            |it: Judgement| matches!(it.verdict().reason(), Reason::Uncovered { .. });
+        request.person_only |=
+            self.team.is_some() && !self.judge(call, Way::AgentAsks).is_ok_and(is_uncovered);
+        let reply = block_on(self.inbox().ask(call, judgement, request))?;
+        reply.context("its server is not running. `askfirst serve` starts it.")
+    }
+
+    fn inbox(&self) -> Inbox<'_> {
+        Inbox { places: self.places, team: self.team }
     }
 
     /// Takes a call that was `allowed` in the terminal out of the inbox, or else all of this agent's.
@@ -107,12 +110,7 @@ impl Visit<'_> {
         };
         let (session, agent_id) = (self.key(), self.session.subagent.clone());
         let withdrawal = GateWithdrawal { session, agent_id, ran: allowed.map(ran), person: None };
-        let clients = match self.team {
-            Some(team) if team.is_any_waiting() => team.client().map(|client| vec![client]),
-            Some(_) => return,
-            None => discovery::clients(self.places, &self.places.agent_token()),
-        };
-        let clients = clients.unwrap_or_default();
+        let clients = self.inbox().holders().unwrap_or_default();
         if !clients.is_empty() {
             let _ = block_on(async {
                 let cleared = join_all(clients.iter().map(|client| client.withdraw(&withdrawal)));

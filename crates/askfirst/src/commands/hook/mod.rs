@@ -8,10 +8,9 @@ mod checkpoint;
 mod inbox;
 pub mod install;
 mod prompt;
-mod team;
+mod sources;
 mod wrapped;
 
-use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, IsTerminal, Read, Write};
 
@@ -23,8 +22,8 @@ use askfirst_wire::from_object;
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
+use self::sources::Sources;
 use crate::cli::block_on;
-use crate::config::SandboxConfig;
 use crate::places::Places;
 use crate::team::Team;
 use crate::terminal::visible;
@@ -56,7 +55,7 @@ struct Visit<'a> {
     notices: Vec<String>,
     /// The call's line is to run in the wrapper.
     wraps: bool,
-    sandbox: OnceCell<SandboxConfig>,
+    sources: Sources,
 }
 
 pub fn run(places: &Places, args: Args) -> Result<()> {
@@ -83,7 +82,7 @@ pub fn run(places: &Places, args: Args) -> Result<()> {
                     team: team.as_ref(),
                     notices: Vec::new(),
                     wraps: false,
-                    sandbox: OnceCell::new(),
+                    sources: Sources::default(),
                 };
                 let reply = signed(visit.answer_with_team(&message.event));
                 let notice = visible(&visit.notices.join(" ")).to_string();

@@ -12,7 +12,7 @@ impl Visit<'_> {
     pub(super) fn prompt(&self, call: &Call, opens: Opens, has_heard_rules: bool) -> Reply {
         let mut call = call.clone();
         self.cover(&mut call);
-        let Ok((judgement, _)) = self.judge(&call, Way::Hook) else {
+        let Ok(judgement) = self.judge(&call, Way::Hook) else {
             self.note_prompt(&call, None);
             return Reply::NoOpinion;
         };

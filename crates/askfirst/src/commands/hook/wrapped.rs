@@ -1,9 +1,7 @@
 //! Shell lines of an agent whose shell is [the wrapper](crate::commands::exec).
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use askfirst_gate::{Call, Judgement, Way, judge};
+use askfirst_gate::{Call, Judgement, Way};
 use askfirst_policy::{Action, Outcome};
 use askfirst_runner::process::read_host_marker;
 use askfirst_runner::sandbox::Reach;
@@ -11,9 +9,7 @@ use askfirst_runner::terminal::Reply;
 use serde_json::Value;
 
 use super::{Visit, id_of, install};
-use crate::commands::exec::{self, Origin, Ticket, Tickets};
-use crate::config::{Config, SandboxConfig};
-use crate::snapshot;
+use crate::commands::exec::{self, Ticket, Tickets};
 
 const BYPASSED: &str = "A command did not go through askfirst's sandbox, so the rest of this \
     session is judged without it.";
@@ -34,7 +30,8 @@ impl Visit<'_> {
             && !session.bars_wrapper
             && std::env::current_exe().and_then(|it| it.canonicalize()).is_ok_and(is_wrapped)
             && !self.tickets().is_bypassed(&self.key())
-            && self.sandbox_config().enabled
+            // A fault in the configuration leaves the sandbox on.
+            && self.settings().is_none_or(|it| it.sandbox.enabled)
             && exec::sandbox(places, Vec::new()).program().is_ok();
         if call.sandbox {
             read_host_marker(call);
@@ -53,7 +50,7 @@ impl Visit<'_> {
     /// A person is being asked about `asked`, so it runs only if they allow it, and then as
     /// `allowed`. Gives the verdict that says where.
     pub(super) fn reissue(&self, asked: &Call, allowed: &Call) -> Result<Judgement> {
-        let judgement = self.judge(allowed, Way::AgentAsks)?.0;
+        let judgement = self.judge(allowed, Way::AgentAsks)?;
         let earlier = self.tickets().withdraw(&self.key(), |it| it.is_like(asked));
         if let Some(mut ticket) = self.ticket(allowed, &judgement)? {
             ticket.call = earlier.map_or_else(|| id_of(allowed), |it| it.call);
@@ -100,15 +97,9 @@ impl Visit<'_> {
     pub(super) fn filter_search(&self, call: &Call, result: &Value) -> Reply {
         let rules = self
             .judge(&Call { sandbox: true, ..call.clone() }, Way::Hook)
-            .map(|it| it.0.path_rules());
+            .map(|it| it.path_rules());
         let kept = rules.ok().and_then(|rules| self.dialect.without_denied(&rules, call, result));
         kept.map_or(Reply::NoOpinion, Reply::Found)
-    }
-
-    /// The verdict, and what the user should know about the configuration. It logs nothing.
-    pub(super) fn judge(&self, call: &Call, way: Way) -> Result<(Judgement, Vec<String>)> {
-        let (snapshot, notices) = snapshot::of_folder(self.places, &self.session.workspace)?;
-        Ok((judge(&snapshot, &Arc::new(self.origin(call)?.asker()), call, way), notices))
     }
 
     pub(super) fn tickets(&self) -> Tickets {
@@ -119,25 +110,9 @@ impl Visit<'_> {
         if !call.sandbox || judgement.outcome() == Outcome::Deny {
             return Ok(None);
         }
-        let mut ticket = Ticket::new(self.places, self.origin(call)?, call, judgement);
-        ticket.iter_mut().for_each(|it| it.variables.clone_from(&self.sandbox_config().env));
-        Ok(ticket)
-    }
-
-    /// The agent applies its own rules itself, but not inside the sandbox.
-    fn origin(&self, call: &Call) -> Result<Origin> {
-        let workspace = self.session.workspace.clone();
-        let own_rules = match call.sandbox {
-            true => self.dialect.own_rules(&install::own(self.dialect), &workspace)?,
-            false => Vec::new(),
-        };
-        Ok(Origin { key: self.key(), workspace, mode: self.mode(), own_rules })
-    }
-
-    /// A fault in the configuration leaves the sandbox on.
-    fn sandbox_config(&self) -> &SandboxConfig {
-        self.sandbox
-            .get_or_init(|| Config::load(self.places).map(|it| it.sandbox).unwrap_or_default())
+        let ticket = Ticket::new(self.places, self.origin(call)?, call, judgement);
+        let variables = self.settings().map(|it| it.sandbox.env.clone()).unwrap_or_default();
+        Ok(ticket.map(|ticket| ticket.with_variables(variables)))
     }
 }
 
