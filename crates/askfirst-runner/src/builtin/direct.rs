@@ -36,17 +36,18 @@ pub(super) async fn run(
         tools,
         ..SystemInit::default()
     });
-    let mut steps = steps(prompt).map_err(Failure::Error)?.into_iter();
+    let script = script(prompt).map_err(Failure::Error)?;
     turn.requests = 1;
+    let mut rest = &script[..];
     let mut last = String::new();
-    while let Some(step) = steps.next() {
+    while let Some(step) = next_step(&mut rest) {
         let id = format!("toolu_{}", uuid::Uuid::new_v4().simple());
         let result = agent.toolbox.call(announce(step, &id, turn)).await;
         if matches!(result, Err(ToolError::Input(_) | ToolError::UnknownTool(_))) {
             // These never reach the session, so nothing else would keep a flood of them in step.
             Box::pin(agent.link.flushed()).await;
         }
-        if steps.len() == 0 {
+        if rest.trim_start().starts_with(']') {
             last = result.as_ref().map_or_else(ToString::to_string, Clone::clone);
         }
         turn.answer(id, result).await;
@@ -66,13 +67,11 @@ fn announce(Step { tool, input }: Step, id: &str, turn: &mut Turn) -> Call {
     Call { tool_name: tool, input, tool_use_id: id.to_owned(), ..Call::default() }
 }
 
-/// Reads the whole prompt, so that a fault in a later call stops the earlier ones too.
-fn steps(prompt: String) -> Result<Vec<Step>, String> {
+/// The prompt as a JSON array in which every element is a [`Step`]. It stays text, which is far
+/// smaller than its values.
+fn script(prompt: String) -> Result<String, String> {
     let text = prompt.trim_start_matches('\u{feff}').trim();
-    let bash = |input: Value| {
-        let Call { tool_name, input, .. } = Call::new("Bash", input);
-        Ok(vec![Step { tool: tool_name, input }])
-    };
+    let bash = |input: Value| Ok(json!([{"tool": "Bash", "input": input}]).to_string());
     if let Some(command) = text.strip_prefix("!!") {
         return bash(json!({"command": command.trim_start(), "dangerouslyDisableSandbox": true}));
     }
@@ -84,12 +83,21 @@ fn steps(prompt: String) -> Result<Vec<Step>, String> {
     }
     let steps: Vec<&RawValue> = serde_json::from_str(text)
         .map_err(|error| format!("The prompt is not a JSON array: {error}"))?;
-    let mut read = Vec::with_capacity(steps.len());
-    for (number, step) in (1..).zip(steps) {
-        let invalid = |error| format!("Call {number} is not valid, so none was run: {error}");
-        read.push(from_object(step.get().as_bytes()).map_err(invalid)?);
+    for (index, step) in steps.iter().enumerate() {
+        from_object::<Step>(step.get().as_bytes()).map_err(|error| {
+            format!("Call {} is not valid, so none was run: {error}", index + 1)
+        })?;
     }
-    Ok(read)
+    Ok(text.to_owned())
+}
+
+/// `rest` starts with the `[` or `,` before a step, or with the final `]`.
+fn next_step(rest: &mut &str) -> Option<Step> {
+    let text = rest.trim_start().strip_prefix(['[', ','])?;
+    let mut steps = serde_json::Deserializer::from_str(text).into_iter();
+    let step = steps.next()?.ok()?;
+    *rest = &text[steps.byte_offset()..];
+    Some(step)
 }
 
 #[cfg(test)]
@@ -97,7 +105,11 @@ mod tests {
     use super::*;
 
     fn calls(prompt: &str) -> Result<Value, String> {
-        Ok(steps(prompt.into())?.into_iter().map(|step| json!([step.tool, step.input])).collect())
+        let script = script(prompt.into())?;
+        let mut rest = &script[..];
+        Ok(std::iter::from_fn(|| next_step(&mut rest))
+            .map(|step| json!([step.tool, step.input]))
+            .collect())
     }
 
     #[test]
