@@ -195,6 +195,22 @@ async fn any_agents_calls_are_read_by_the_protocols_fields_and_allowed_only_once
 }
 
 #[tokio::test]
+async fn any_agents_search_goes_to_a_person_only_where_it_would_read_a_denied_file() {
+    let (server, mut session) = puppet(json!({})).await;
+    server.write("private/key", "a needle");
+    server.write("open/notes", "a needle");
+    let search = |folder: &str| {
+        let place = json!([{"path": server.path(folder)}]);
+        let call = json!({"kind": "search", "locations": place, "rawInput": {"pattern": "needle"}});
+        json!({"toolCall": call, "kinds": KINDS}).to_string()
+    };
+    session.prompt(&search("open")).await;
+    assert_eq!(session.event("turn_result").await["result"], "option-2");
+    session.prompt(&search(".")).await;
+    assert_eq!(session.request().await["toolName"], "Grep");
+}
+
+#[tokio::test]
 async fn a_call_that_an_agent_never_asked_about_is_logged_and_ends_it_if_a_rule_forbids_it() {
     let (server, mut session) = puppet(json!({})).await;
     let read = |path: &str| json!({"toolCall": {"kind": "read", "locations": [{"path": server.path(path)}]}});

@@ -109,7 +109,7 @@ async fn nothing_is_written_if_the_file_or_its_folder_changes_while_the_request_
 }
 
 #[tokio::test]
-async fn a_write_replaces_the_file_in_one_step_and_keeps_its_mode_and_line_endings() {
+async fn a_write_replaces_the_file_in_one_step_and_keeps_its_mode_attributes_and_line_endings() {
     let server = Machine::new().serve().await;
     let mut session = direct(&server, "acceptEdits").await;
     let cases = [
@@ -120,11 +120,15 @@ async fn a_write_replaces_the_file_in_one_step_and_keeps_its_mode_and_line_endin
         let before = "\u{feff}a\r\nb\r\nc\r\n";
         let path = server.write("run", before);
         fs::set_permissions(&path, fs::Permissions::from_mode(0o751)).unwrap();
+        rustix::fs::setxattr(&path, "user.note", b"kept", rustix::fs::XattrFlags::empty()).unwrap();
         let reader = fs::File::open(&path).unwrap();
 
         session.unasked(change).await.unwrap();
         assert_eq!(server.read("run").unwrap(), expected);
         assert_eq!(path.metadata().unwrap().mode() & 0o7777, 0o751);
+        let mut note = [0; 4];
+        rustix::fs::getxattr(&path, "user.note", &mut note).unwrap();
+        assert_eq!(&note, b"kept");
         assert_eq!(std::io::read_to_string(reader).unwrap(), before, "it was written in place");
     }
     session.unasked(write("new/deep/file", "x")).await.unwrap();

@@ -4,13 +4,20 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, fchown};
 
 use rustix::fs::{
-    AtFlags, CWD, Mode, OFlags, RenameFlags, linkat, openat, renameat, renameat_with, unlinkat,
+    AtFlags, CWD, Mode, OFlags, RenameFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, linkat,
+    openat, renameat, renameat_with, unlinkat,
 };
 use rustix::io::Errno;
 
 use super::folder::Folder;
+
+/// Linux allows no more, for one extended attribute or for the list of their names.
+const LARGEST_ATTRIBUTE: usize = 64 << 10;
+/// These attributes vouch for the old content, so they must not pass to the new.
+const OF_THE_CONTENT: &[&[u8]] = &[b"security.capability", b"security.evm", b"security.ima"];
 
 /// Where the system allows, it has no name while it is written, so a crash leaves nothing behind.
 pub(super) struct Draft {
@@ -31,6 +38,23 @@ impl Draft {
         }
         let file = openat(&folder.0, &name, flags | OFlags::CREATE | OFlags::EXCL, mode)?;
         Ok(Self { file: file.into(), folder, name, is_named: true })
+    }
+
+    /// Takes over the owner, mode and extended attributes of `old`, as far as this user may.
+    pub(super) fn resemble(&self, old: &File) -> io::Result<()> {
+        let metadata = old.metadata()?;
+        // Only root can give a file away; anyone may keep a group that they are in.
+        let _ = fchown(&self.file, Some(metadata.uid()), Some(metadata.gid()))
+            .or_else(|_| fchown(&self.file, None, Some(metadata.gid())));
+        let (mut names, mut value) = (vec![0; LARGEST_ATTRIBUTE], vec![0; LARGEST_ATTRIBUTE]);
+        let length = flistxattr(old, &mut names[..]).unwrap_or(0);
+        let names = names[..length].split(|byte| *byte == 0);
+        for name in names.filter(|name| !name.is_empty() && !OF_THE_CONTENT.contains(name)) {
+            let _ = fgetxattr(old, name, &mut value[..]).and_then(|length| {
+                fsetxattr(&self.file, name, &value[..length], XattrFlags::empty())
+            });
+        }
+        self.file.set_permissions(metadata.permissions())
     }
 
     /// Takes the place of the file `name`.

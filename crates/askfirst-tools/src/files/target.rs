@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -112,17 +112,11 @@ impl Target {
     }
 
     fn write_draft(&self, folder: Folder, content: &[u8]) -> io::Result<Draft> {
-        let old = self.file.as_ref().map(|(file, _)| file.metadata()).transpose()?;
-        let mode = Mode::from_raw_mode(if old.is_some() { 0o600 } else { 0o666 });
+        let mode = Mode::from_raw_mode(if self.file.is_some() { 0o600 } else { 0o666 });
         let draft = Draft::create(folder, mode)?;
         let mut file = &draft.file;
         file.write_all(content)?;
-        if let Some(old) = old {
-            // Only root can give a file away; anyone may keep a group that they are in.
-            let _ = fchown(file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(file, None, Some(old.gid())));
-            file.set_permissions(old.permissions())?;
-        }
+        self.file.iter().try_for_each(|(old, _)| draft.resemble(old))?;
         file.sync_all()?;
         Ok(draft)
     }
