@@ -8,9 +8,6 @@ use std::path::{Path, PathBuf};
 use crate::isolation::DROPPED_CAPABILITIES;
 use crate::plan::{Plan, View};
 
-/// Bubblewrap reads the whole table of mounts again for each one that it makes.
-const MANY_MOUNTS: usize = 100;
-
 /// Bubblewrap takes 9000 arguments at most, and the kernel 100,000 mounts by default.
 const MOST_EARLY: usize = 2000;
 const MOST_LATE: usize = 90_000;
@@ -21,12 +18,13 @@ pub(super) type Mount<'a> = (&'a Path, &'a View);
 pub(super) struct Mounts<'a> {
     plan: &'a Plan,
     early: Vec<Mount<'a>>,
-    /// Those that only narrow what the early ones show, if there are many.
+    /// Those that only narrow what the early ones show. They are made without bubblewrap, which
+    /// reads the whole table of mounts again for each one.
     pub(super) late: Vec<Mount<'a>>,
 }
 
 impl<'a> Mounts<'a> {
-    pub(super) fn of(plan: &'a Plan) -> io::Result<Self> {
+    pub(super) fn of(plan: &'a Plan, can_mount_late: bool) -> io::Result<Self> {
         let (mut early, mut late) = (Vec::new(), Vec::new());
         let mut above_early = BTreeSet::new();
         for (path, view) in plan.mounts.iter().rev() {
@@ -41,7 +39,7 @@ impl<'a> Mounts<'a> {
                         )
                 )
             };
-            if plan.mounts.len() > MANY_MOUNTS && !above_early.contains(&**path) && narrows() {
+            if can_mount_late && !above_early.contains(&**path) && narrows() {
                 late.push((&**path, view));
             } else {
                 early.push((&**path, view));

@@ -35,6 +35,8 @@ pub(crate) struct Bubblewrap {
     unix_sockets: UnixSockets,
     /// Whether mounts can be named by descriptor, as from version 0.10.
     takes_handles: bool,
+    /// Whether askfirst can add mounts of its own once bubblewrap has made the sandbox.
+    can_mount_late: bool,
 }
 
 /// A sandbox whose command has been told to go.
@@ -70,7 +72,11 @@ impl Bubblewrap {
         let takes_handles = open_without_links("/".as_ref()).is_ok()
             && help
                 .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--ro-bind-fd"));
-        Ok(Self { program, bash, unix_sockets, takes_handles })
+        Ok(Self { program, bash, unix_sockets, takes_handles, can_mount_late: false })
+    }
+
+    pub(super) fn mounting_late(&self) -> Self {
+        Self { can_mount_late: true, ..self.clone() }
     }
 
     pub(crate) fn program(&self) -> &Path {
@@ -98,7 +104,7 @@ impl Bubblewrap {
             passed.push(filter.into());
             command.args(["--seccomp", "5"]);
         }
-        let mounts = Mounts::of(plan)?;
+        let mounts = Mounts::of(plan, self.can_mount_late)?;
         // Another session's command could swap a source for a link to something hidden.
         let opened: Vec<&Path> = mounts.sources().filter(|_| self.takes_handles).collect();
         command.args(mounts.arguments(&opened, FIRST_PASSED as usize + passed.len()));
@@ -126,8 +132,7 @@ impl Bubblewrap {
         if !mounts.late.is_empty() {
             let namespaces = namespaces.as_ref().map_err(|why| io::Error::other(why.to_string()));
             namespaces.and_then(|it| it.mount(&mounts.late)).map_err(|why| {
-                let count = mounts.late.len();
-                io::Error::other(format!("the path rules need {count} mounts, which failed: {why}"))
+                io::Error::other(format!("a guarded or denied path could not be mounted: {why}"))
             })?;
         }
         let serving = neighbours.and_then(|neighbours| {

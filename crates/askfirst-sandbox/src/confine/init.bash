@@ -3,6 +3,9 @@
 
 echo >&3
 read -r -u 3 || exit 1
+# A mount may have been made over this folder since it was entered.
+cd -- "$PWD" || exit 1
+unset OLDPWD
 exec 4>&2 2>/dev/null
 eval "$1" </dev/null >/dev/null
 "${@:2}" 2>&4 3>&- 4>&-

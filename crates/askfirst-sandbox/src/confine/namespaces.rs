@@ -12,6 +12,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr;
 
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::mount::{
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
+    fsmount, fsopen, move_mount, open_tree,
+};
 use rustix::process::Pid;
 use socket2::{Domain, Socket, Type};
 
@@ -103,26 +108,39 @@ impl Namespaces {
     }
 }
 
+/// The path is opened once and with no link followed, so another command cannot swap it meanwhile.
 fn mount(path: &CStr, view: &View) -> io::Result<()> {
-    let (source, kind, flags) = match view {
-        View::Empty => (c"tmpfs", c"tmpfs", libc::MS_NOSUID),
-        View::Unreadable => (c"/dev/null", c"", libc::MS_BIND),
-        _ => (path, c"", libc::MS_BIND | libc::MS_REC),
+    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    let target = openat2(CWD, path, flags, Mode::empty(), resolve)?;
+    let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let new = match view {
+        View::Empty => {
+            let kind = fsopen(c"tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+            fsconfig_create(&kind)?;
+            fsmount(&kind, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_NOSUID)?
+        }
+        View::Unreadable => open_tree(CWD, c"/dev/null", copy)?,
+        _ => {
+            let whole = OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE;
+            open_tree(&target, c"", copy | whole)?
+        }
     };
-    // SAFETY: the strings are live and end in a NUL.
-    check(unsafe {
-        libc::mount(source.as_ptr(), path.as_ptr(), kind.as_ptr(), flags, ptr::null())
-    })?;
-    if *view == View::Writable {
-        return Ok(());
+    if *view != View::Writable {
+        seal(&new)?;
     }
+    let handles = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(move_mount(&new, c"", &target, c"", handles)?)
+}
+
+/// Makes a mount and those below it read-only, with no devices.
+fn seal(mount: &OwnedFd) -> io::Result<()> {
     let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV;
     let change = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
     let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
+    let whole = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
     // SAFETY: the path ends in a NUL, and the kernel reads `size` bytes of `change`.
-    let changed = unsafe {
-        libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &change, size)
-    };
+    let changed =
+        unsafe { libc::syscall(call, mount.as_raw_fd(), c"".as_ptr(), whole, &change, size) };
     check(changed as c_int).map(drop)
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Bubblewrap;
 use super::seccomp::UnixSockets;
-use crate::plan::Plan;
+use crate::plan::{Plan, View};
 use crate::session::{create_private, digest};
 use crate::{Ending, Environment, Invocation, NoSandbox, Outputs, Settings};
 
@@ -52,13 +52,23 @@ fn try_out(environment: &Environment) -> Result<Bubblewrap, NoSandbox> {
     let supervised = Bubblewrap::new(environment, UnixSockets::Supervised)?;
     // This sends nothing, and a datagram socket connects though nothing listens.
     let connects = ": </dev/udp/127.0.0.1/9";
-    if trial(&supervised, environment, &Plan::system(), connects).is_ok_and(|connected| connected) {
-        return Ok(supervised);
+    let mut narrowed = Plan::system();
+    narrowed.mounts.insert("/etc".into(), View::ReadOnly);
+    for found in [supervised.mounting_late(), supervised] {
+        if trial(&found, environment, &narrowed, connects).is_ok_and(|connected| connected) {
+            return Ok(found);
+        }
     }
     let strict = Bubblewrap::new(environment, UnixSockets::Refused)?;
-    let Err(said) = trial(&strict, environment, &Plan::system(), ":") else {
-        tracing::warn!("sandboxed commands get no Unix sockets: this system cannot supervise them");
-        return Ok(strict);
+    let works = |found: Bubblewrap| trial(&found, environment, &narrowed, ":").map(|_| found);
+    let said = match works(strict.mounting_late()).or_else(|_| works(strict)) {
+        Ok(found) => {
+            tracing::warn!(
+                "sandboxed commands get no Unix sockets: this system cannot supervise them"
+            );
+            return Ok(found);
+        }
+        Err(said) => said,
     };
     let setting = |name: &str| fs::read_to_string(format!("/proc/sys/{name}")).unwrap_or_default();
     let advice = if setting("kernel/apparmor_restrict_unprivileged_userns").trim() == "1" {
@@ -94,7 +104,6 @@ fn trial(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::View;
 
     #[test]
     fn where_connections_cannot_be_supervised_there_are_no_unix_sockets_but_pairs() {
@@ -114,9 +123,28 @@ mod tests {
         let (folder, mut plan) = (tempfile::tempdir().unwrap(), Plan::system());
         let swapped = folder.path().canonicalize().unwrap().join("swapped");
         std::os::unix::fs::symlink(".", &swapped).unwrap();
-        plan.mounts.insert(swapped, View::Writable);
+        plan.mounts.insert(swapped.clone(), View::Writable);
 
-        let error = trial(&try_out(&environment).unwrap(), &environment, &plan, ":").unwrap_err();
+        let found = try_out(&environment).unwrap();
+        let error = trial(&found, &environment, &plan, ":").unwrap_err();
         assert!(error.to_string().contains("changed while the sandbox was made"), "{error}");
+
+        plan.mounts.insert(swapped, View::ReadOnly);
+        let error = trial(&found, &environment, &plan, ":").unwrap_err();
+        assert!(error.to_string().contains("could not be mounted"), "{error}");
+    }
+
+    #[test]
+    fn where_no_mount_can_be_added_later_bubblewrap_makes_them_all() {
+        let environment = Environment::inherited();
+        let alone = Bubblewrap::new(&environment, UnixSockets::Refused).unwrap();
+        let (folder, mut plan) = (tempfile::tempdir().unwrap(), Plan::system());
+        let folder = folder.path().canonicalize().unwrap();
+        fs::create_dir(folder.join("guarded")).unwrap();
+        plan.mounts.insert(folder.join("guarded"), View::ReadOnly);
+        plan.mounts.insert(folder.clone(), View::Writable);
+
+        let line = format!("cd {} && : > free && ! : > guarded/new", folder.display());
+        trial(&alone, &environment, &plan, &line).unwrap();
     }
 }

@@ -76,6 +76,26 @@ fn thousands_of_denied_files_are_all_held() {
 }
 
 #[test]
+fn a_command_that_starts_in_a_guarded_or_denied_folder_meets_its_mount_too() {
+    let mut project = Project::new();
+    project.write("vault/inner/key", "sesame");
+    project.write("vault/key", "sesame");
+    project.rule(RuleList::Deny, "Read(vault)");
+    for folder in ["vault", "vault/inner"] {
+        for reach in [Read, Write, Masked] {
+            let ran =
+                project.run_in(&project.workspace.join(folder), reach, "cat key /proc/1/cwd/key");
+            assert!(ran.code != 0 && !ran.output.contains("sesame"), "{ran:?}");
+        }
+    }
+    project.write(".claude/settings.json", "{}");
+    for folder in [".claude", ".git/hooks"] {
+        let ran = project.run_in(&project.workspace.join(folder), Write, "ls && touch planted");
+        assert!(ran.output.contains("Read-only file system"), "{ran:?}");
+    }
+}
+
+#[test]
 fn the_masked_host_lacks_only_what_rules_deny() {
     let mut project = Project::new();
     project.write(".env", "sesame");

@@ -101,6 +101,10 @@ impl Project {
     }
 
     pub fn run(&self, terms: impl Into<Terms>, line: &str) -> Ran {
+        self.run_in(&self.workspace, terms, line)
+    }
+
+    pub fn run_in(&self, cwd: &Path, terms: impl Into<Terms>, line: &str) -> Ran {
         let context = Context {
             rules: &[&self.rules],
             home: Some(&self.home),
@@ -109,8 +113,7 @@ impl Project {
         };
         let (terms, rules) = (&terms.into(), &PathRules::of(&context));
         let job = Job { terms, rules, session: &self.session, doorman: self.doorman.clone() };
-        let (_held, mut invocation) =
-            Invocation::of_line(line, &self.workspace, &self.environment).unwrap();
+        let (_held, mut invocation) = Invocation::of_line(line, cwd, &self.environment).unwrap();
         invocation.leftovers = Leftovers::All;
         let sandbox = Sandbox::new(self.environment.clone(), self.settings.clone());
         let mut output = Vec::new();
