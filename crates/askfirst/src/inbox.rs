@@ -1,5 +1,7 @@
 //! The inbox that this machine's agents ask: their team's, or else that of the servers here.
 
+use std::fs::File;
+
 use anyhow::Result;
 use askfirst_client::Client;
 use askfirst_gate::{Call, Judgement};
@@ -8,6 +10,9 @@ use askfirst_wire::{GateReply, GateRequest};
 use crate::discovery;
 use crate::places::Places;
 use crate::team::Team;
+
+/// Each process that waits for a verdict holds a shared lock on this file in the data folder.
+const WAITING: &str = "waiting.lock";
 
 pub struct Inbox<'a> {
     pub places: &'a Places,
@@ -23,22 +28,25 @@ impl Inbox<'_> {
         judgement: &Judgement,
         request: GateRequest,
     ) -> Result<Option<GateReply>> {
+        // Without the lock, a card that was answered elsewhere only stays until its deadline.
+        let _waiting = File::create(self.places.data_dir.join(WAITING))
+            .and_then(|file| file.lock_shared().map(|()| file));
         if let Some(team) = self.team {
             return team.ask(call, judgement, request).await.map(Some);
         }
-        let servers = self.local_servers()?;
+        let servers = self.servers()?;
         Ok(discovery::to_holder(&servers, async |it| it.gate(&request).await).await.transpose()?)
     }
 
-    /// The servers where a request of this machine's may be waiting.
-    pub fn holders(&self) -> Result<Vec<Client>> {
-        match self.team {
-            Some(team) => team.is_any_waiting().then(|| team.client()).into_iter().collect(),
-            None => self.local_servers(),
-        }
+    /// Whether the inbox may hold a card of this machine's. A card lasts only while its asker waits.
+    pub fn has_cards(&self) -> bool {
+        File::open(self.places.data_dir.join(WAITING)).is_ok_and(|file| file.try_lock().is_err())
     }
 
-    fn local_servers(&self) -> Result<Vec<Client>> {
-        discovery::clients(self.places, &self.places.agent_token())
+    pub fn servers(&self) -> Result<Vec<Client>> {
+        match self.team {
+            Some(team) => Ok(vec![team.client()?]),
+            None => discovery::clients(self.places, &self.places.agent_token()),
+        }
     }
 }

@@ -16,7 +16,6 @@ impl Team {
         judgement: &Judgement,
         request: GateRequest,
     ) -> Result<GateReply> {
-        let _waiting = self.mark_waiting()?;
         let reply = self.client()?.gate(&request).await;
         let reply = reply.with_context(|| format!("{} does not answer", self.url))?;
 

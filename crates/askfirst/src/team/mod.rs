@@ -23,8 +23,6 @@ const TIE: &str = "team.v1.json";
 const RULES: &str = "team-rules.v1.json";
 /// Its time of change says when the server is next to be asked.
 const NEXT_TRY: &str = "team-next-try";
-/// Each hook that waits for the server's verdict holds a shared lock on it.
-const WAITING: &str = "team-waiting.lock";
 
 /// The team's rules are fetched before a call if they are older than this.
 const FRESH_FOR: Duration = Duration::from_secs(1);
@@ -62,7 +60,7 @@ impl Team {
 
     pub fn leave(self) -> Result<()> {
         fs::remove_file(self.data_dir.join(TIE))?;
-        for name in [RULES, NEXT_TRY, WAITING, log::SENT] {
+        for name in [RULES, NEXT_TRY, log::SENT] {
             let _ = fs::remove_file(self.data_dir.join(name));
         }
         Ok(())
@@ -105,19 +103,6 @@ impl Team {
             .filter(is_rule)
             .map(of_team)
             .collect())
-    }
-
-    /// Until it is dropped, other hooks know that the team's inbox may hold a call of this machine's.
-    fn mark_waiting(&self) -> Result<File> {
-        let file = File::create(self.data_dir.join(WAITING))?;
-        file.lock_shared()?;
-        Ok(file)
-    }
-
-    /// Whether a hook here waits for the team's server. If none does there is no card to clear,
-    /// which saves each call a trip to the server.
-    pub fn is_any_waiting(&self) -> bool {
-        File::open(self.data_dir.join(WAITING)).is_ok_and(|file| file.try_lock().is_err())
     }
 
     /// Fetches the rules and sends the log on.

@@ -104,19 +104,20 @@ impl Visit<'_> {
 
     /// Takes a call that was `allowed` in the terminal out of the inbox, or else all of this agent's.
     pub(super) fn clear_cards(&self, allowed: Option<&Call>) {
+        if !self.inbox().has_cards() {
+            return;
+        }
         let ran = |call: &Call| RanCall {
             tool_name: call.tool_name.clone(),
             input: (*call.input).clone(),
         };
         let (session, agent_id) = (self.key(), self.session.subagent.clone());
         let withdrawal = GateWithdrawal { session, agent_id, ran: allowed.map(ran), person: None };
-        let clients = self.inbox().holders().unwrap_or_default();
-        if !clients.is_empty() {
-            let _ = block_on(async {
-                let cleared = join_all(clients.iter().map(|client| client.withdraw(&withdrawal)));
-                Ok(tokio::time::timeout(CLEAR_TIMEOUT, cleared).await?)
-            });
-        }
+        let _ = block_on(async {
+            let servers = self.inbox().servers()?;
+            let cleared = join_all(servers.iter().map(|server| server.withdraw(&withdrawal)));
+            Ok(tokio::time::timeout(CLEAR_TIMEOUT, cleared).await?)
+        });
     }
 
     fn reply(&self, call: &Call, answered: GateReply) -> Reply {
