@@ -81,7 +81,7 @@ impl Gateway {
         &self,
         describe: impl FnOnce(&Self) -> Result<NewSession, SessionError> + Send + 'static,
     ) -> Result<Session, SessionError> {
-        self.find_or_create(uuid::Uuid::new_v4().to_string(), describe).await
+        self.find_or_create(None, describe).await
     }
 
     /// Blocks.

@@ -110,7 +110,7 @@ impl Gateway {
             ..CreateSessionRequest::default()
         };
         self.find_or_create(
-            session_of(request.person.as_deref(), Self::gate_session_id(&key)),
+            Some(session_of(request.person.as_deref(), Self::gate_session_id(&key))),
             move |gateway| Ok(NewSession { title: Some(key), ..gateway.describe(first)? }),
         )
         .await

@@ -73,7 +73,7 @@ impl Gateway {
     /// # Errors
     /// There is none, another server holds it, or the store failed.
     pub async fn session(&self, id: &str) -> Result<Session, SessionError> {
-        self.find_or_create(id.to_owned(), |_| Err(SessionError::SessionNotFound)).await
+        self.find_or_create(Some(id.to_owned()), |_| Err(SessionError::SessionNotFound)).await
     }
 
     /// Every session, oldest first, but for those that another server on the same data folder holds.

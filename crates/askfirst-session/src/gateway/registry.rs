@@ -98,13 +98,13 @@ impl Registry {
 
 impl Gateway {
     /// Finds the session with this id in memory or in the store, or else creates the one that
-    /// `describe` gives.
+    /// `describe` gives. With no id, the session gets a new one.
     pub(super) async fn find_or_create(
         &self,
-        id: String,
+        id: Option<String>,
         describe: impl FnOnce(&Self) -> Result<NewSession, SessionError> + Send + 'static,
     ) -> Result<Session, SessionError> {
-        let (session, ready) = match self.registry.get(&id) {
+        let (session, ready) = match id.as_ref().and_then(|id| self.registry.get(id)) {
             Some(session) => (session, None),
             None => outliving_the_caller(self.clone().enter(id, describe)).await?,
         };
@@ -121,9 +121,10 @@ impl Gateway {
 
     async fn enter(
         self,
-        id: String,
+        id: Option<String>,
         describe: impl FnOnce(&Self) -> Result<NewSession, SessionError> + Send + 'static,
     ) -> Result<(Session, Option<Ready>), SessionError> {
+        let (is_new, id) = (id.is_none(), id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
         let _turn = self.registry.take_turn(&id).await;
         if let Some(session) = self.registry.get(&id) {
             return Ok((session, None));
@@ -133,7 +134,8 @@ impl Gateway {
         }
         let (reply, ready) = tokio::sync::oneshot::channel();
         let make_room = || self.registry.make_room(self.core.config.limits.sessions);
-        let (stored, barred, first) = match self.core.store.claim_session(id.clone()).await? {
+        let found = if is_new { None } else { self.core.store.claim_session(id.clone()).await? };
+        let (stored, barred, first) = match found {
             Some(mut stored) => {
                 make_room()?;
                 let stored_authority = stored.record.config.authority;
