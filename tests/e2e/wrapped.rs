@@ -185,7 +185,7 @@ async fn claude_codes_own_rules_hold_and_its_allows_do_not_leave_the_sandbox() {
 #[tokio::test]
 async fn full_access_runs_on_the_host_with_only_the_denied_paths_masked() {
     let (server, mut session) = start(Claude, Claude.machine(RULES), "bypassPermissions").await;
-    let line = bash("touch ~/made; grep -rh KEY . --exclude-dir=.git; echo in $ASKFIRST_SANDBOX.");
+    let line = bash("touch ~/made; grep -rhs KEY . --exclude-dir=.git; echo in $ASKFIRST_SANDBOX.");
     assert_holds(&outputs(&mut session, [line]).await, &["KEY=plain\nin ."]);
     assert!(server.home().join("made").exists() && !model_heard(&server, "sesame"));
 }
