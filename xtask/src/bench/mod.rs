@@ -26,7 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("start", processes::start),
     ("hook", processes::hook),
     ("call", call::writing),
-    ("sandbox", |_| of_crate("askfirst-tools", "sandbox")),
+    ("sandbox", |_| of_crate("askfirst-sandbox", "sandbox")),
     ("checkpoint", |_| of_crate("askfirst-undo", "checkpoint")),
     ("rules", |_| of_crate("askfirst-policy", "verdict")),
 ];
