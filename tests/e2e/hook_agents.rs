@@ -357,3 +357,17 @@ async fn the_own_searches_of_gemini_and_opencode_leave_denied_files_out() {
         assert!(!said.contains("vault") && !said.contains("keys"), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_search_is_filtered_even_where_the_agents_own_rules_cannot_be_read() {
+    let machine = Gemini.machine("permissions.deny = ['Read(./keys)']");
+    machine.write("keys", "KEY=sesame\n");
+    machine.write(machine.home().join(".gemini/policies/broken.toml"), "[[");
+    let payload = json!({
+        "hook_event_name": "AfterTool", "session_id": "s", "cwd": machine.checkout(),
+        "tool_name": "grep_search", "tool_input": {"pattern": "KEY"},
+        "tool_response": {"llmContent": "Found 1 match:\n---\nFile: keys\nL1: KEY=sesame\n---"},
+    });
+    let reply = printed(machine.run_with_input(&["hook", "gemini"], &payload.to_string()).await);
+    assert!(reply.contains("No matches found") && !reply.contains("sesame"), "{reply}");
+}

@@ -9,7 +9,7 @@ use super::Visit;
 
 impl Visit<'_> {
     /// With no answer from the rules or the inbox, the agent's own prompt stands.
-    pub(super) fn prompt(&self, call: &Call, opens: Opens, has_heard_rules: bool) -> Reply {
+    pub(super) fn prompt(&mut self, call: &Call, opens: Opens, has_heard_rules: bool) -> Reply {
         let mut call = call.clone();
         self.cover(&mut call);
         let Ok(judgement) = self.judge(&call, Way::Hook) else {

@@ -1,4 +1,4 @@
-//! The files that one run of the hook goes by. Each is read at most once, and only if it is needed.
+//! The files that one run of the hook goes by. Each is read only if it is needed, and then kept.
 
 use std::cell::OnceCell;
 use std::sync::Arc;

@@ -8,7 +8,7 @@ use askfirst_runner::sandbox::Reach;
 use askfirst_runner::terminal::Reply;
 use serde_json::Value;
 
-use super::{Visit, id_of, install};
+use super::{Sources, Visit, id_of, install};
 use crate::commands::exec::{self, Ticket, Tickets};
 
 const BYPASSED: &str = "A command did not go through askfirst's sandbox, so the rest of this \
@@ -61,8 +61,10 @@ impl Visit<'_> {
     }
 
     /// An edited line needs a ticket of its own.
-    pub(super) fn follow_edit(&self, call: &Call, reply: Reply) -> Reply {
+    pub(super) fn follow_edit(&mut self, call: &Call, reply: Reply) -> Reply {
         let Reply::Approved { edit: Some(input) } = &reply else { return reply };
+        // The rules may have changed during the wait.
+        self.sources = Sources::default();
         let edited = Call { input: input.clone().into(), ..call.clone() };
         match call.sandbox.then(|| self.reissue(call, &edited)) {
             Some(Err(why)) => Reply::Deny {
@@ -95,8 +97,10 @@ impl Visit<'_> {
     }
 
     pub(super) fn filter_search(&self, call: &Call, result: &Value) -> Reply {
+        // Where the agent's own rules cannot be read, askfirst's still hold.
         let rules = self
             .judge(&Call { sandbox: true, ..call.clone() }, Way::Hook)
+            .or_else(|_| self.judge(call, Way::Hook))
             .map(|it| it.path_rules());
         let kept = rules.ok().and_then(|rules| self.dialect.without_denied(&rules, call, result));
         kept.map_or(Reply::NoOpinion, Reply::Found)
