@@ -50,10 +50,12 @@ fn explain(plan: &Plan, reach: Reach, line: &str) -> Option<String> {
     let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));
     let mut paths = words.filter(|word| word.len() > 1).map(Path::new);
     if says(UNREADABLE) {
-        let is_meant = |denied: &&std::path::PathBuf| {
-            paths.clone().any(|path| denied.ends_with(path.strip_prefix(".").unwrap_or(path)))
+        // It is named as the program named it, since several denied files may end so.
+        let is_denied = |path: &&Path| {
+            let end = path.strip_prefix(".").unwrap_or(path);
+            plan.denied.iter().any(|denied| denied.ends_with(end))
         };
-        let denied = plan.denied.iter().find(is_meant)?.display();
+        let denied = paths.find(is_denied)?.display();
         return Some(format!("A rule hides {denied}. Do not look for another way to read it."));
     }
     if plan.is_host() {

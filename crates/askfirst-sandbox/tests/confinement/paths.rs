@@ -34,7 +34,7 @@ fn the_model_is_told_what_was_blocked_and_nothing_when_nothing_was() {
     assert!(
         project.run(Write, "touch ~/new 2>&1 | tail -n 1").told.contains("only in the workspace")
     );
-    assert!(project.fails(Write, "cat ./.env").starts_with("A rule hides"));
+    assert!(project.fails(Write, "cat ./.env").starts_with("A rule hides ./.env."));
     for innocent in ["grep absent file", "cat missing", "cat /tmp/missing", "exit 3"] {
         assert_eq!(project.fails(Write, innocent), "", "{innocent}");
     }
