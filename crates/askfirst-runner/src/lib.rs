@@ -40,6 +40,12 @@
 //! }
 //! ```
 
+// The agents share their helpers, so some go unused unless all three are built.
+#![cfg_attr(
+    not(all(feature = "acp", feature = "claude", feature = "codex")),
+    allow(dead_code, unused_imports)
+)]
+
 #[cfg(feature = "acp")]
 mod acp;
 #[cfg(feature = "builtin")]
