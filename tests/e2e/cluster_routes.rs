@@ -199,6 +199,21 @@ async fn rules_and_settings_are_shared_with_the_other_servers_and_their_hooks() 
     assert!(!a.data().join("askfirst.db").exists() && !idle.data().join("askfirst.db").exists());
 }
 
+#[tokio::test]
+async fn every_server_lists_the_sessions_rules_in_the_same_order() {
+    let cluster = Cluster::new();
+    let [a, b] = cluster.servers().await;
+    for server in [&a, &b] {
+        let created = server.create_session(cluster.direct("")).await.expect(201);
+        let rule =
+            json!({"scope": "session", "sessionId": created["session"]["id"], "rule": "Read"});
+        server.post("/v1/rules", rule).await.expect(201);
+    }
+    let listed = a.get("/v1/rules").await.expect(200)["rules"].take();
+    assert_eq!(listed.as_array().unwrap().len(), 2);
+    assert_eq!(b.get("/v1/rules").await.expect(200)["rules"], listed);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn jobs_go_to_any_server_with_a_free_slot_and_each_runs_once() {
     let (cluster, receiver) = (Cluster::new(), Receiver::start().await);

@@ -23,14 +23,15 @@ pub(crate) struct Inbox {
     entries: Mutex<Entries>,
     /// The other servers are told of each change to this one's entries, under the lock.
     circle: Option<Arc<Circle>>,
+    me: ServerId,
 }
 
 /// Orders the entries, alike on every server.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub(crate) number: u64,
-    /// The other server at which the request waits.
-    pub(crate) holder: Option<ServerId>,
+    /// The server at which the request waits. It orders requests that share a number.
+    pub(crate) holder: ServerId,
 }
 
 #[derive(Default)]
@@ -45,7 +46,8 @@ struct Entries {
 
 impl Inbox {
     pub(crate) fn new(circle: Option<Arc<Circle>>) -> Self {
-        Self { entries: Mutex::default(), circle }
+        let me = circle.as_ref().map_or(0, |circle| circle.peers.me());
+        Self { entries: Mutex::default(), circle, me }
     }
 
     /// Returns the entry's number, by which it is removed.
@@ -54,12 +56,12 @@ impl Inbox {
         // Numbers follow the clock, so that those of different servers seldom meet.
         let number = (entries.last_number + 1).max(entry.request.created_at * 1000);
         self.say(|| Word::Listed(number, entry.clone()));
-        entries.insert(Place { number, holder: None }, entry, bytes);
+        entries.insert(Place { number, holder: self.me }, entry, bytes);
         number
     }
 
     pub(crate) fn update(&self, number: u64, request: Arc<PermissionRequest>) {
-        let (place, mut entries) = (Place { number, holder: None }, self.entries.lock());
+        let (place, mut entries) = (Place { number, holder: self.me }, self.entries.lock());
         if let Some((mut entry, bytes)) = entries.by_place.get(&place).cloned() {
             Arc::make_mut(&mut entry).request = request;
             self.say(|| Word::Listed(number, entry.clone()));
@@ -70,7 +72,7 @@ impl Inbox {
     pub(crate) fn remove(&self, number: u64, resolution: impl Fn() -> Option<Resolution>) {
         let mut entries = self.entries.lock();
         self.say(|| Word::Settled(number, resolution()));
-        entries.remove(Place { number, holder: None }, &resolution);
+        entries.remove(Place { number, holder: self.me }, &resolution);
     }
 
     fn say(&self, word: impl FnOnce() -> Word) {
@@ -132,7 +134,7 @@ impl Entries {
         let limit = limit.unwrap_or(MAX_PAGE).clamp(1, MAX_PAGE);
         let mut page = InboxPage { requests: Vec::new(), total, next: None };
         let (mut last_place, mut page_bytes) = (None, 0);
-        let after = Place { number: after.unwrap_or(0), holder: Some(ServerId::MAX) };
+        let after = Place { number: after.unwrap_or(0), holder: ServerId::MAX };
         let rest = self.by_place.range((Bound::Excluded(after), Bound::Unbounded));
         for (place, (entry, bytes)) in rest.filter(|(_, (entry, _))| is_shown(entry)) {
             let is_full = page.requests.len() >= limit || page_bytes >= PAGE_BYTES;

@@ -122,10 +122,10 @@ impl Follower {
         match word {
             Word::Hello => self.say_all_again(),
             Word::Listed(number, entry) => {
-                core.inbox.mirror(Place { number, holder: Some(from) }, entry, bytes)
+                core.inbox.mirror(Place { number, holder: from }, entry, bytes)
             }
             Word::Settled(number, resolution) => {
-                core.inbox.unmirror(Place { number, holder: Some(from) }, resolution)
+                core.inbox.unmirror(Place { number, holder: from }, resolution)
             }
             Word::Holds(places) => core.inbox.keep_only(from, &places),
             Word::Recovered(resolution) => core.inbox.unmirror_by_id(resolution),

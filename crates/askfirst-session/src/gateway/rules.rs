@@ -14,15 +14,16 @@ use crate::core::outliving_the_caller;
 use crate::{Session, SessionError, StoreError};
 
 impl Gateway {
-    /// The project rules, then the session rules.
+    /// The project rules, then the session rules, in the same order on every server.
     ///
     /// # Errors
     /// The store failed.
     pub async fn rules(&self) -> Result<Vec<RememberedRule>, SessionError> {
-        let mut rules = self.core.store.rules().await?;
-        rules.extend(self.own_session_rules().await);
-        rules.extend(self.session_rules_elsewhere().await.into_iter().flat_map(|(_, rules)| rules));
-        Ok(rules)
+        let of_projects = self.core.store.rules().await?;
+        let mut of_sessions = self.own_session_rules().await;
+        of_sessions.extend(self.session_rules_elsewhere().await.into_iter().flat_map(|it| it.1));
+        of_sessions.sort_by_cached_key(|rule| (rule.created_at, rule.session_id.clone()));
+        Ok([of_projects, of_sessions].concat())
     }
 
     pub(super) async fn own_session_rules(&self) -> Vec<RememberedRule> {

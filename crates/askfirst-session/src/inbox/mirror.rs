@@ -37,7 +37,7 @@ impl Inbox {
     /// Drops `server`'s other entries. How they ended is not known, so readers get a new snapshot.
     pub(crate) fn keep_only(&self, server: ServerId, numbers: &[u64]) {
         let (kept, mut entries) = (HashSet::<_>::from_iter(numbers), self.entries.lock());
-        let is_over = |it: &&Place| it.holder == Some(server) && !kept.contains(&it.number);
+        let is_over = |it: &&Place| it.holder == server && !kept.contains(&it.number);
         for place in entries.mirrored.values().filter(is_over).copied().collect::<Vec<_>>() {
             entries.remove(place, || None);
             entries.updates = None;
@@ -47,7 +47,7 @@ impl Inbox {
     /// Tells the others of all this server's entries.
     pub(crate) fn say_all_again(&self) {
         let (entries, mut numbers) = (self.entries.lock(), Vec::new());
-        for (place, (entry, _)) in entries.by_place.iter().filter(|(it, _)| it.holder.is_none()) {
+        for (place, (entry, _)) in entries.by_place.iter().filter(|(it, _)| it.holder == self.me) {
             self.say(|| Word::Listed(place.number, entry.clone()));
             numbers.push(place.number);
         }
@@ -56,7 +56,7 @@ impl Inbox {
 
     /// The other server at which a request waits.
     pub(crate) fn holder_of(&self, request_id: &str) -> Option<ServerId> {
-        self.entries.lock().mirrored.get(request_id)?.holder
+        Some(self.entries.lock().mirrored.get(request_id)?.holder)
     }
 
     /// How many requests wait in each session of the other servers.
@@ -67,5 +67,36 @@ impl Inbox {
             *counts.entry(entry.session_id.clone()).or_default() += 1;
         }
         counts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn entry(id: &str) -> InboxEntry {
+        let request = json!({
+            "id": id, "toolName": "Deploy", "input": {}, "toolUseId": id, "createdAt": 7,
+            "operation": {"kind": "tool"},
+        });
+        let entry = json!({"sessionId": id, "runner": "gate", "cwd": "/", "request": request});
+        serde_json::from_value(entry).unwrap()
+    }
+
+    #[test]
+    fn requests_of_the_same_millisecond_are_in_one_order_on_every_server() {
+        let [a, b] = [1, 2].map(|me| Inbox { me, ..Inbox::new(None) });
+        let numbers = [a.add(entry("a"), 0), b.add(entry("b"), 0)];
+        assert_eq!(numbers[0], numbers[1]);
+        a.mirror(Place { number: numbers[1], holder: b.me }, entry("b").into(), 0);
+        b.mirror(Place { number: numbers[0], holder: a.me }, entry("a").into(), 0);
+
+        for inbox in [a, b] {
+            // A page of one holds both, since the next would start after their number.
+            let page = inbox.page(None, Some(1), None);
+            assert_eq!(page.requests, [entry("a").into(), entry("b").into()]);
+        }
     }
 }
