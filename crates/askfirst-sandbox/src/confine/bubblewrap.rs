@@ -8,12 +8,11 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde::{Deserialize, Serialize};
 
-use super::Namespaces;
 use super::arguments::Mounts;
+use super::namespaces::{Namespaces, open_without_links};
 use super::seccomp::{self, UnixSockets};
 use super::switchboard::{self, Parent, Switchboard};
 use crate::network::{Neighbours, Network, Serving};
@@ -69,7 +68,7 @@ impl Bubblewrap {
         let bash = environment.bash().ok_or(NoSandbox::NoBash)?;
         seccomp::program(unix_sockets).map_err(|_| NoSandbox::UnsupportedSystem)?;
         let help = Command::new(&program).env_clear().arg("--help").output();
-        let takes_handles = open_without_links("/".as_ref()).is_ok()
+        let takes_handles = open_without_links("/").is_ok()
             && help
                 .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--ro-bind-fd"));
         Ok(Self { program, bash, unix_sockets, takes_handles, can_mount_late: false })
@@ -109,7 +108,10 @@ impl Bubblewrap {
         let opened: Vec<&Path> = mounts.sources().filter(|_| self.takes_handles).collect();
         command.args(mounts.arguments(&opened, FIRST_PASSED as usize + passed.len()));
         for source in opened {
-            passed.push(open_without_links(source)?);
+            passed.push(open_without_links(source).map_err(|why| {
+                let source = source.display();
+                io::Error::other(format!("{source} changed while the sandbox was made: {why}"))
+            })?);
         }
         command.arg("--chdir").arg(&invocation.cwd).arg("--").arg(&self.bash);
         command.args(["--norc", "-p", "-c", INIT, "askfirst", &plan.preparation]);
@@ -162,11 +164,4 @@ fn complaint(mut running: Running) -> io::Error {
     let _ = running.child.kill().and_then(|()| running.stop());
     running.drain(&mut Outputs::merged(&mut io::sink()));
     io::Error::other(running.tail().trim().to_owned())
-}
-
-fn open_without_links(path: &Path) -> io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).map_err(|error| {
-        io::Error::other(format!("{} changed while the sandbox was made: {error}", path.display()))
-    })
 }

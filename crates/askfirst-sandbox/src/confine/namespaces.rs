@@ -13,10 +13,12 @@ use std::path::PathBuf;
 use std::ptr;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
     fsmount, fsopen, move_mount, open_tree,
 };
+use rustix::path::Arg;
 use rustix::process::Pid;
 use socket2::{Domain, Socket, Type};
 
@@ -61,13 +63,7 @@ impl Namespaces {
             .iter()
             .map(|&(path, view)| Ok((CString::new(path.as_os_str().as_bytes())?, view)));
         let named: Vec<(CString, &View)> = named.collect::<io::Result<_>>()?;
-        self.enter(&self.mounts, || {
-            named.iter().try_for_each(|(path, view)| match mount(path, view) {
-                // It was removed after the plan was made.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                other => other,
-            })
-        })
+        self.enter(&self.mounts, || named.iter().try_for_each(|(path, view)| mount(path, view)))
     }
 
     /// `work` must not allocate, lock or panic.
@@ -108,10 +104,18 @@ impl Namespaces {
     }
 }
 
-/// The path is opened once and with no link followed, so another command cannot swap it meanwhile.
+/// A handle to mount on or from. Another command cannot swap what it names for a link.
+pub(super) fn open_without_links(path: impl Arg) -> rustix::io::Result<OwnedFd> {
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
 fn mount(path: &CStr, view: &View) -> io::Result<()> {
-    let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-    let target = openat2(CWD, path, flags, Mode::empty(), resolve)?;
+    let target = match open_without_links(path) {
+        // What has gone since the plan was made needs no hiding. A read-only path still needs its
+        // mount, or the command could create it.
+        Err(Errno::NOENT) if *view != View::ReadOnly => return Ok(()),
+        opened => opened?,
+    };
     let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
     let new = match view {
         View::Empty => {

@@ -51,18 +51,12 @@ fn circumstances(environment: &Environment) -> Option<String> {
 fn try_out(environment: &Environment) -> Result<Bubblewrap, NoSandbox> {
     let supervised = Bubblewrap::new(environment, UnixSockets::Supervised)?;
     // This sends nothing, and a datagram socket connects though nothing listens.
-    let connects = ": </dev/udp/127.0.0.1/9";
-    let mut narrowed = Plan::system();
-    narrowed.mounts.insert("/etc".into(), View::ReadOnly);
-    for found in [supervised.mounting_late(), supervised] {
-        if trial(&found, environment, &narrowed, connects).is_ok_and(|connected| connected) {
-            return Ok(found);
-        }
+    if let Ok((found, true)) = quickest(supervised, environment, ": </dev/udp/127.0.0.1/9") {
+        return Ok(found);
     }
     let strict = Bubblewrap::new(environment, UnixSockets::Refused)?;
-    let works = |found: Bubblewrap| trial(&found, environment, &narrowed, ":").map(|_| found);
-    let said = match works(strict.mounting_late()).or_else(|_| works(strict)) {
-        Ok(found) => {
+    let said = match quickest(strict, environment, ":") {
+        Ok((found, _)) => {
             tracing::warn!(
                 "sandboxed commands get no Unix sockets: this system cannot supervise them"
             );
@@ -81,6 +75,18 @@ fn try_out(environment: &Environment) -> Result<Bubblewrap, NoSandbox> {
         "it needs user namespaces and a /proc of its own, which a container allows only if told to"
     };
     Err(NoSandbox::Refused { said: said.to_string(), advice })
+}
+
+/// Tries the line with late mounts and then without. Gives the way that worked, and its [`trial`].
+fn quickest(
+    bubblewrap: Bubblewrap,
+    environment: &Environment,
+    line: &str,
+) -> io::Result<(Bubblewrap, bool)> {
+    let mut narrowed = Plan::system();
+    narrowed.mounts.insert("/etc".into(), View::ReadOnly);
+    let works = |way| trial(&way, environment, &narrowed, line).map(|connected| (way, connected));
+    works(bubblewrap.mounting_late()).or_else(|_| works(bubblewrap))
 }
 
 /// Returns whether a connection was made for the line.
@@ -132,6 +138,25 @@ mod tests {
         plan.mounts.insert(swapped, View::ReadOnly);
         let error = trial(&found, &environment, &plan, ":").unwrap_err();
         assert!(error.to_string().contains("could not be mounted"), "{error}");
+    }
+
+    #[test]
+    fn a_path_that_vanished_after_the_plan_was_made_stops_the_start_only_if_it_is_read_only() {
+        let environment = Environment::inherited();
+        let found = try_out(&environment).unwrap();
+        let (folder, mut plan) = (tempfile::tempdir().unwrap(), Plan::system());
+        let folder = folder.path().canonicalize().unwrap();
+        plan.mounts.insert(folder.clone(), View::Writable);
+        plan.mounts.insert(folder.join("pinned"), View::Writable);
+        plan.mounts.insert(folder.join("pinned/.env"), View::Unreadable);
+        plan.mounts.insert(folder.join("secrets"), View::Empty);
+        trial(&found, &environment, &plan, ":").unwrap();
+
+        plan.mounts.insert(folder.join(".envrc"), View::ReadOnly);
+        let plants = format!(": > {}/.envrc", folder.display());
+        let error = trial(&found, &environment, &plan, &plants).unwrap_err();
+        assert!(error.to_string().contains("could not be mounted"), "{error}");
+        assert!(!folder.join(".envrc").exists());
     }
 
     #[test]
