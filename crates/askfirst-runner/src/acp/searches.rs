@@ -7,7 +7,7 @@ use std::path::Path;
 
 use askfirst_session::Call;
 use askfirst_session::gate::real_path;
-use askfirst_session::policy::{FileSystem, HostFileSystem, PathRules, Search};
+use askfirst_session::policy::{FileSystem, HostFileSystem, PathRules, Search, Treatment};
 use serde_json::Value;
 
 /// The result without the denied files, or `None` if it can stand. It may block.
@@ -30,7 +30,7 @@ pub(super) fn filter(rules: &PathRules, call: &Call, result: &Value) -> Option<V
         kept.extend(is_kept.then_some(line));
     }
     // Otherwise the mere form of the answer would tell whether a denied file holds the pattern.
-    let reads_denied = || call.tool_name == "Grep" && has_denied_file(call, &root, may_show);
+    let reads_denied = || call.tool_name == "Grep" && has_denied_file(rules, call, &root);
     (has_denied || reads_denied()).then(|| match kept.is_empty() {
         true => "No matches found".into(),
         false => kept.join("\n").into(),
@@ -46,14 +46,20 @@ fn is_below_a_name(line: &str) -> bool {
         || numbered.is_some_and(|(number, _)| number.parse::<u64>().is_ok())
 }
 
-fn has_denied_file(call: &Call, root: &Path, may_show: impl Fn(&Path) -> bool) -> bool {
+/// Whether the search reads a denied file. Like the search, it keeps to ignore files and the glob.
+fn has_denied_file(rules: &PathRules, call: &Call, root: &Path) -> bool {
+    let mut regions =
+        [Treatment::Hidden, Treatment::AskToRead].into_iter().flat_map(|it| rules.regions(it));
+    if !regions.any(|it| it.root.starts_with(root) || root.starts_with(&it.root)) {
+        return false;
+    }
     let (mut search, mut found) = (Search::default(), false);
     (search.root, search.cwd) = (root.into(), root.into());
     search.skips_ignored = call.input.get("no_ignore") != Some(&true.into());
     search.globs.extend(call.input.get("glob").and_then(Value::as_str).map(str::to_owned));
     search.globs.push("!.git".to_owned());
     HostFileSystem.search(&search, &mut |file| {
-        found = !may_show(file);
+        found = !rules.may_show(root, file);
         if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found

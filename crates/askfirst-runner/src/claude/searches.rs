@@ -23,7 +23,7 @@ pub fn filter(rules: &PathRules, cwd: &Path, input: &Input, result: &Value) -> O
         path.symlink_metadata().is_ok() && !rules.may_show(&root, &real_path(&path))
     };
     let mut kept = result.clone();
-    if let Some(names) = kept["filenames"].as_array_mut() {
+    if let Some(names) = kept.get_mut("filenames").and_then(Value::as_array_mut) {
         let before = names.len();
         names.retain(|name| !name.as_str().is_some_and(is_hidden));
         let count = names.len();
