@@ -1,10 +1,9 @@
 //! A file of rules, in whichever agent's format.
 
 use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use askfirst_policy::{Permissions, Rule, RuleList, RuleSet, problem_at, read_plain_file};
+use askfirst_policy::{Permissions, Rule, RuleList, RuleSet, problem_at, read_plain_text};
 use serde::{Deserialize, Serialize};
 
 use crate::{claude, codex, gemini, json, opencode};
@@ -50,7 +49,7 @@ impl RuleFile {
     /// # Errors
     /// The file cannot be read, or is in none of these formats.
     pub fn read(path: &Path, home: Option<&Path>) -> Result<Self, ImportError> {
-        let file = text_of(path)
+        let file = read_plain_text(path, LARGEST_FILE_MIB)
             .map_err(|error| error.to_string())
             .and_then(|text| Self::parse(path, home, text.trim_start_matches('\u{feff}')));
         file.map_err(|problem| ImportError { path: path.into(), problem })
@@ -105,10 +104,6 @@ impl RuleFile {
             self.left_out.push(left_out);
         }
     }
-}
-
-fn text_of(path: &Path) -> io::Result<String> {
-    String::from_utf8(read_plain_file(path, LARGEST_FILE_MIB)?).map_err(io::Error::other)
 }
 
 pub(crate) fn in_one_line(error: &toml::de::Error, text: &str) -> String {

@@ -56,7 +56,9 @@ mod wildcard;
 pub use action::{Action, Input};
 pub use authority::{Authority, Beyond, Mode, Preset, QuestionBehavior, UnknownName};
 pub use context::{Context, Stage};
-pub use files::{FileSystem, HostFileSystem, Search, TextOnly, problem_at, read_plain_file};
+pub use files::{
+    FileSystem, HostFileSystem, Search, TextOnly, problem_at, read_plain_file, read_plain_text,
+};
 pub use folders::TOOLCHAINS;
 pub use guard::{CREDENTIAL_STORES, GUARDED_NAMES, Guard, PROJECT_FILE};
 pub use judge::judge;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use askfirst_policy::{PROJECT_FILE, Permissions, RuleList, RuleSet, problem_at, read_plain_file};
+use askfirst_policy::{PROJECT_FILE, Permissions, RuleList, RuleSet, problem_at, read_plain_text};
 use serde::Deserialize;
 
 use crate::{Project, StoredRule};
@@ -44,8 +44,7 @@ impl Committed {
         let path = folder.join(PROJECT_FILE);
         // The sandbox holds the name with an empty folder while a command runs.
         path.metadata().ok().filter(|it| !it.is_dir())?;
-        let bytes = read_plain_file(&path, LARGEST_FILE_MIB).map_err(|error| error.to_string());
-        let text = bytes.and_then(|it| String::from_utf8(it).map_err(|error| error.to_string()));
+        let text = read_plain_text(&path, LARGEST_FILE_MIB).map_err(|error| error.to_string());
         Some(Self { path, is_own: false, text })
     }
 

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 
 pub use search::Search;
-pub use settings::{problem_at, read_plain_file};
+pub use settings::{problem_at, read_plain_file, read_plain_text};
 
 /// What the judge needs to know about the disk.
 pub trait FileSystem: Send + Sync {

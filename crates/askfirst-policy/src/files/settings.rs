@@ -17,6 +17,14 @@ pub fn read_plain_file(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
     std::fs::read(path)
 }
 
+/// Like [`read_plain_file`], for a file that must be UTF-8.
+///
+/// # Errors
+/// As there, or it is not UTF-8.
+pub fn read_plain_text(path: &Path, most_mib: u64) -> io::Result<String> {
+    String::from_utf8(read_plain_file(path, most_mib)?).map_err(io::Error::other)
+}
+
 /// Puts the number of the line that holds the byte at `offset` before a problem.
 pub fn problem_at(text: &str, offset: usize, problem: impl Display) -> String {
     let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;

@@ -27,6 +27,7 @@ pub fn exact_offers(context: &Context, action: &Action) -> Vec<Rule> {
 }
 
 fn offers_of_width(context: &Context, action: &Action, is_exact: bool) -> Vec<Rule> {
+    // No allow rule answers these, so none is worth trying.
     if matches!(action, Action::Question | Action::ExitPlan) {
         return Vec::new();
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use askfirst_session::policy::{FileSystem, HostFileSystem, read_plain_file};
+use askfirst_session::policy::{FileSystem, HostFileSystem, read_plain_text};
 
 use crate::process::AgentProgram;
 
@@ -37,7 +37,6 @@ impl Edit {
     }
 
     /// Writes or removes a file that is askfirst's alone.
-    #[cfg(any(feature = "acp", feature = "codex"))]
     pub(crate) fn whole(path: PathBuf, after: Option<String>) -> io::Result<Option<Self>> {
         let before = saved(&path)?;
         Ok((before != after).then_some(Self { path, before, after }))
@@ -96,10 +95,7 @@ fn saved(path: &Path) -> io::Result<Option<String>> {
         }
         // The sandbox keeps a guarded name that is free from being taken, with an empty folder.
         Ok(found) if found.is_dir() => Ok(None),
-        _ => {
-            let bytes = read_plain_file(path, LARGEST_FILE_MIB).map_err(|why| about(path, why))?;
-            String::from_utf8(bytes).map(Some).map_err(|why| about(path, why))
-        }
+        _ => read_plain_text(path, LARGEST_FILE_MIB).map(Some).map_err(|why| about(path, why)),
     }
 }
 

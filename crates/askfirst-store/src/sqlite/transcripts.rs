@@ -30,7 +30,6 @@ pub(super) fn append(
     chunks: &[(Chunk, Mark)],
 ) -> Fallible<()> {
     let Some((_, mark)) = chunks.last() else { return Ok(()) };
-    let is_first = latest.is_none();
     for (Chunk { first_seq, last_seq, text }, _) in chunks {
         let mut insert = db.prepare_cached("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)")?;
         latest = Some(insert.insert(params![latest, first_seq, last_seq, text])?);
@@ -40,13 +39,10 @@ pub(super) fn append(
         }
     }
     let Mark { last_seq, last_ts, status, pending_from } = *mark;
-    let mut set = db.prepare_cached(match is_first {
-        true => "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        false => {
-            "UPDATE marks SET (chunk, last_seq, ts, status, pending_from) = (?2, ?3, ?4, ?5, ?6)
-             WHERE session = ?1"
-        }
-    })?;
+    let mut set = db.prepare_cached(
+        "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT
+         DO UPDATE SET (chunk, last_seq, ts, status, pending_from) = (?2, ?3, ?4, ?5, ?6)",
+    )?;
     set.execute(params![session, latest, last_seq, last_ts, name_of(status)?, pending_from])?;
     Ok(())
 }
