@@ -92,10 +92,13 @@ async fn a_large_call_and_one_that_holds_a_nul_cross_between_servers_whole() {
 async fn the_pages_of_the_inbox_may_each_come_from_another_server() {
     let cluster = Cluster::new();
     let servers: [_; 2] = cluster.servers().await;
-    let _calls: Vec<_> =
-        (0..9).map(|n| cluster.ask(&servers[n % 2], &n.to_string(), "make")).collect();
-    let all =
-        eventually("all", async || Some(inbox(&servers[0]).await).filter(|it| it.len() == 9)).await;
+    // So many that some arrive at both servers in the same millisecond.
+    let calls: Vec<_> =
+        (0..60).map(|n| cluster.ask(&servers[n % 2], &n.to_string(), "make")).collect();
+    let all = eventually("all", async || {
+        Some(inbox(&servers[0]).await).filter(|it| it.len() == calls.len())
+    })
+    .await;
 
     let late = cluster.machine().serve().await;
     let (mut paged, mut after) = (Vec::new(), json!(0));
