@@ -178,6 +178,35 @@ async fn a_hook_has_noted_each_call_that_may_write_whether_or_not_a_server_has_t
 }
 
 #[tokio::test]
+async fn the_part_of_a_backlog_that_has_left_its_file_is_safe_in_the_database() {
+    let mut server = machine().serve().await;
+    // The server stops taking entries in soon after it has first given room back.
+    let stop = "CREATE TRIGGER stop BEFORE INSERT ON decisions WHEN NEW.ts = 1300
+        BEGIN SELECT RAISE(ABORT, 'stopped'); END";
+    server.database().execute_batch(stop).unwrap();
+    let line = |ts: u64| {
+        let entry = json!({
+            "ts": ts, "sessionId": "a", "runner": "external", "cwd": "/", "mode": "default",
+            "toolName": "Bash", "input": {"command": "x".repeat(800)}, "toolUseId": ts.to_string(),
+            "waitedMs": 0, "verdict": "allow", "resolvedBy": "policy", "reason": "A rule allows it.",
+        });
+        format!("\n{}", json!({"final": entry}))
+    };
+    let spool = server.data().join("hook-log.v2.jsonl");
+    server.write(&spool, &(0..2000).map(line).collect::<String>());
+    server.get("/v1/decisions?limit=1").await;
+
+    server.kill().await;
+    cut_power(&server);
+    assert_eq!(fs::read(&spool).unwrap()[..1000], [0; 1000]);
+    server.database().execute_batch("DROP TRIGGER IF EXISTS stop").unwrap();
+    server.restart().await;
+    server.get("/v1/decisions?limit=1").await;
+    let count = "SELECT count(*), count(DISTINCT ts) FROM decisions";
+    assert_eq!(server.database().query_row(count, [], |row| row.try_into()), Ok((2000, 2000)));
+}
+
+#[tokio::test]
 async fn without_those_syncs_the_same_cut_loses_the_entries() {
     for (file, with_collection) in [("hook-log", false), ("db-wal", true)] {
         let machine = machine().env("POWER_CUT_DEAF_TO", file);

@@ -83,7 +83,7 @@ impl Shared {
         progress
     }
 
-    /// True if the heap is used up. Every commit here is synced, so it may then be emptied.
+    /// True if the heap is used up. Every commit here is synced, so its lines may then leave it.
     async fn collect_from(
         &self,
         spool: Arc<Spool>,
@@ -108,6 +108,10 @@ impl Shared {
         let batch = Batch { log, ..Batch::default() };
         let (collected, is_used_up) = ((heap.fingerprint(reached)?, reached), reached >= heap.end);
         gained.extend(self.commit(&[batch], Some(&collected)).await?);
+        if heap.is_due_to_shed(taken, reached) {
+            let heap = heap.clone();
+            spawn_blocking(move || heap.shed(taken)).await?;
+        }
         if is_used_up && spawn_blocking(move || heap.clear()).await?? {
             outdated.push(collected.0);
         } else {

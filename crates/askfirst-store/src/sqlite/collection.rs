@@ -34,10 +34,11 @@ fn collect_from(
     heap: &Heap,
     gained: &mut Vec<DecisionRecord>,
 ) -> Fallible<bool> {
-    let (writes, reached) = spool.slice(heap, database.read(|db| taken(db, heap))?)?;
-    let is_used_up = reached >= heap.end;
-    // The file is emptied only once the database has synced all that it took.
-    let outlast = if is_used_up { Outlast::PowerCut } else { Outlast::Kill };
+    let start = database.read(|db| taken(db, heap))?;
+    let (writes, reached) = spool.slice(heap, start)?;
+    let (is_used_up, is_due_to_shed) = (reached >= heap.end, heap.is_due_to_shed(start, reached));
+    // Lines leave the file only once the database has synced them.
+    let outlast = if is_used_up || is_due_to_shed { Outlast::PowerCut } else { Outlast::Kill };
     gained.extend(database.write(outlast, |db| {
         let mut remember = db.prepare_cached("REPLACE INTO collected VALUES (?, ?, ?)")?;
         remember.execute(params![heap.name, reached, heap.fingerprint(reached)?])?;
@@ -45,6 +46,8 @@ fn collect_from(
     })?);
     if is_used_up {
         heap.clear()?;
+    } else if is_due_to_shed {
+        heap.shed(start);
     }
     Ok(is_used_up)
 }

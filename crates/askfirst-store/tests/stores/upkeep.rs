@@ -115,6 +115,40 @@ async fn postgres_takes_a_backlog_in_slices_too() {
     assert_eq!((gained, size(folder.path(), "hook-log.v2.jsonl")), (Vec::from_iter(0..1501), 0));
 }
 
+/// Takes in a backlog, each slice with a store that is opened anew. Gives the times that the log
+/// gained, and the share of the spool's room that was still held before the last slice.
+#[cfg(target_os = "linux")]
+async fn take_in_backlog<S: Store>(folder: &Path, open: impl AsyncFn() -> S) -> (Vec<u64>, f64) {
+    use std::os::unix::fs::MetadataExt;
+
+    Spool::of(folder).append(&finals(0..4 * MANY)).unwrap();
+    let blocks = || folder.join("hook-log.v2.jsonl").metadata().unwrap().blocks() as f64;
+    let (mut gained, at_first, mut at_last) = (Vec::new(), blocks(), 0.0);
+    while size(folder, "hook-log.v2.jsonl") > 0 {
+        at_last = blocks();
+        let slice = log(&open().await, []).await;
+        assert!(!slice.is_empty(), "stuck after {} entries", gained.len());
+        gained.extend(slice);
+    }
+    assert_eq!(Spool::of(folder).unreadable(), None);
+    (gained, at_last / at_first)
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_backlog_gives_its_room_back_as_it_is_taken_in_and_no_entry_is_lost_or_doubled() {
+    let [folder, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (folder, other, url) = (folder.path(), other.path(), Postgres::shared().database());
+    let sqlite = async || SqliteStore::open(folder).unwrap();
+    let postgres = async || PostgresStore::connect(&url, Some(other)).await.unwrap();
+    for (gained, held) in
+        [take_in_backlog(folder, sqlite).await, take_in_backlog(other, postgres).await]
+    {
+        assert!(gained.into_iter().eq(0..4 * MANY));
+        assert!(held < 0.4, "{held}");
+    }
+}
+
 /// Fails one commit behind a backlog, and gives the times of all that the log then gains.
 async fn log_after_failure_behind_backlog(store: &dyn Store, folder: &Path) -> Vec<u64> {
     Spool::of(folder).append(&finals(0..1500)).unwrap();

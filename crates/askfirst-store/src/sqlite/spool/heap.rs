@@ -11,6 +11,8 @@ use super::RESERVE;
 
 /// A few hundred entries, which take a few milliseconds to store.
 const SLICE_BYTES: u64 = 128 << 10;
+/// How much of a backlog is given back to the disk at a time, which takes about a millisecond.
+const SHED_BYTES: u64 = 1 << 20;
 const FINGERPRINT_BYTES: u64 = 4096;
 /// A hook holds the lock for microseconds. One that was suspended with it must not stop the server.
 const LOCK_PATIENCE_MS: u32 = 10;
@@ -66,6 +68,25 @@ impl Heap {
 
     fn reader_from(&self, start: u64) -> io::Result<&File> {
         (&self.file).seek(SeekFrom::Start(start)).map(|_| &self.file)
+    }
+
+    /// Whether to [`shed`](Self::shed) after the slice from `start` to `end`. The reserve keeps its
+    /// room, and the last slice may be too short to hold its own fingerprint.
+    pub(crate) fn is_due_to_shed(&self, start: u64, end: u64) -> bool {
+        self.name != RESERVE && end < self.end && start / SHED_BYTES < end / SHED_BYTES
+    }
+
+    /// Gives the disk back the room of the first `bytes`, which the database must have synced. They
+    /// then read as zeros. To free a whole backlog in [`clear`](Self::clear) would hold up calls,
+    /// and that is left to systems which cannot make a hole in a file.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+    pub(crate) fn shed(&self, bytes: u64) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{FallocateFlags, fallocate};
+            let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = fallocate(&self.file, hole, 0, bytes);
+        }
     }
 
     /// Empties the file, unless a hook has added to it. True if it did.
