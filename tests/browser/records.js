@@ -192,7 +192,8 @@ pageTest(
     await sees(row("touch unanswered"), "Ended unanswered");
     await sees(row("touch slow"), /^Failed$/);
     await row("touch slow").getByText("Details").click();
-    await sees(row("touch slow"), "Attempt 2");
+    // Plain text would also match the row's own "attempt 2 of 2", before the details are drawn.
+    await sees(row("touch slow"), /^Attempt 2$/);
     assert.equal(await row("touch slow").getByRole("link", { name: "Transcript" }).count(), 2);
     await sees(row("touch stopped"), /attempt 1 of 3.*Stopped/);
   },
